@@ -1,0 +1,1 @@
+"""Notebook-driven study of rock thin-section classification."""

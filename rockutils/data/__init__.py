@@ -1,0 +1,1 @@
+"""Files to one table: images, collections, fields and splits. Never imports TensorFlow."""

@@ -1,0 +1,124 @@
+"""The store: each costly result, saved atomically under a key made from its inputs.
+
+An entry is an ``.npz`` file, whose zip checksums expose damage. A missing or damaged entry is
+computed again, so the whole store can be deleted at any time.
+"""
+
+import hashlib
+import json
+import os
+import uuid
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+#: Part of every key. Raise it when the same inputs and settings would give another result.
+FORMAT = 1
+
+Arrays = dict[str, np.ndarray]
+
+
+def folder() -> Path:
+    """Return the store's folder: ``$ROCKUTILS_CACHE``, or ``~/.cache/rockutils``."""
+    return Path(os.environ.get("ROCKUTILS_CACHE") or "~/.cache/rockutils").expanduser().absolute()
+
+
+def key(*parts: object) -> str:
+    """Make a key from settings and digests that JSON can hold."""
+    text = json.dumps([FORMAT, parts], sort_keys=True, default=lambda array: array.tolist())
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces ``path`` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _entry(kind: str, name: str) -> Path:
+    return folder() / kind / name[:2] / f"{name}.npz"
+
+
+def load(kind: str, name: str) -> Arrays | None:
+    """Return an entry's arrays, or None if it is missing or damaged."""
+    try:
+        with _entry(kind, name).open("rb") as file, np.load(file) as entry:
+            return dict(entry)
+    except (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        return None
+
+
+def save(kind: str, name: str, arrays: Mapping[str, Any]) -> None:
+    """Save an entry."""
+    with atomic(_entry(kind, name)) as temporary:
+        np.savez(temporary, allow_pickle=False, **arrays)
+
+
+def cached(kind: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
+    """Return the stored result for these inputs, computing and saving it if there is none."""
+    name = key(inputs)
+    arrays = load(kind, name)
+    if arrays is None:
+        save(kind, name, arrays := compute())
+    return arrays
+
+
+def cached_rows(
+    kind: str,
+    settings: object,
+    items: Sequence[object],
+    compute: Callable[[list[int]], Sequence[np.ndarray] | np.ndarray],
+    batch: int = 32,
+) -> np.ndarray:
+    """Stack one stored array for each item, so that all subsets and folds share the work.
+
+    Parameters
+    ----------
+    kind
+        The sub-folder of the store, which also labels the progress bar.
+    settings
+        Whatever else decides the result.
+    items
+        What identifies each row, such as an image's digest.
+    compute
+        Takes up to ``batch`` positions in ``items`` and returns their rows.
+    """
+    names = [key(settings, item) for item in items]
+    stacked = np.empty(0)
+
+    def place(position: int, row: np.ndarray) -> None:
+        nonlocal stacked
+        if not len(stacked):
+            stacked = np.empty((len(names), *row.shape), row.dtype)
+        stacked[position] = row
+
+    missing = []
+    for position, name in enumerate(names):
+        if entry := load(kind, name):
+            place(position, entry["row"])
+        else:
+            missing.append(position)
+    with progress(len(missing), kind) as bar:
+        for start in range(0, len(missing), batch):
+            positions = missing[start : start + batch]
+            for position, row in zip(positions, compute(positions), strict=True):
+                save(kind, names[position], {"row": row})
+                place(position, row)
+            bar.update(len(positions))
+    return stacked
+
+
+def progress(total: int, description: str, **options: Any) -> tqdm:
+    """Return a bar on standard error that appears only once the work has proved slow."""
+    return tqdm(total=total, desc=description, delay=3, mininterval=2, leave=False, **options)

@@ -1,0 +1,94 @@
+"""Pretrained backbones as Keras models that take ``uint8`` pixels."""
+
+import functools
+
+import keras
+import numpy as np
+import tensorflow as tf
+from keras import KerasTensor, layers
+from numpy._core._multiarray_umath import __cpu_features__
+
+from rockutils.data.images import Size
+from rockutils.errors import InputError
+from rockutils.models.architectures import STAGES
+from rockutils.models.layers import Pretrained
+
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and SD of pixels / 255
+SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
+
+
+def fast_dtype() -> str:
+    """Return ``mixed_bfloat16`` on a CPU that has the instructions for it, else ``float32``."""
+    native = __cpu_features__.get("AVX512BF16") and not tf.config.list_physical_devices("GPU")
+    return "mixed_bfloat16" if native else "float32"
+
+
+def _pretrained(name: str, dtype: str, thawed: bool) -> Pretrained:
+    if name not in STAGES:
+        raise InputError(f"Unknown backbone {name!r}. Choose from {', '.join(STAGES)}.")
+    epsilon = 1e-3 if name in ("efficientnetv2b0", "inceptionv3") else 1e-5
+    return Pretrained(name, dtype, epsilon, thawed)
+
+
+def _frozen_stages(
+    name: str, size: Size | None, dtype: str, stop: int | None
+) -> tuple[KerasTensor, list[KerasTensor]]:
+    net = _pretrained(name, dtype, thawed=False)
+    mean, deviation = np.array(((0.5,) * 3, (0.5,) * 3) if name == "inceptionv3" else IMAGENET)
+    pixels = keras.Input((*(size or (None, None)), 3), dtype="uint8", name="pixels")
+    x = layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist())(pixels)
+    return pixels, [x := stage(net, x) for stage in STAGES[name][:stop]]
+
+
+def stage_model(name: str, size: Size | None = None, dtype: str = "float32") -> keras.Model:
+    """Build a frozen backbone: pixels to the list of every stage's feature map."""
+    return keras.Model(*_frozen_stages(name, size, dtype, None), name=name)
+
+
+def trunk(name: str, size: Size | None = None, dtype: str = "float32") -> keras.Model:
+    """Build the part that stays frozen in fine-tuning: pixels to the last block's input."""
+    pixels, maps = _frozen_stages(name, size, dtype, -1)
+    return keras.Model(pixels, maps[-1], name=f"{name}_trunk")
+
+
+def last_block(name: str, x: KerasTensor, dtype: str = "float32") -> KerasTensor:
+    """Apply a fresh, trainable copy of the last block to the trunk's output."""
+    return STAGES[name][-1](_pretrained(name, dtype, thawed=True), x)
+
+
+@functools.cache
+def _pooled(name: str, dtype: str) -> tf.types.experimental.PolymorphicFunction:
+    model = stage_model(name, dtype=dtype)
+    return tf.function(
+        lambda pixels: tf.reduce_mean(tf.cast(model(pixels)[-1], tf.float32), axis=(1, 2)),
+        input_signature=[tf.TensorSpec((None, None, None, 3), tf.uint8)],
+        autograph=False,
+    )
+
+
+def extract_features(images: np.ndarray, backbone: str, dtype: str = "float32") -> np.ndarray:
+    """Return a backbone's last feature map, averaged over space.
+
+    Parameters
+    ----------
+    images
+        ``uint8`` RGB pixels of shape (images, height, width, 3), used at their own size.
+    backbone
+        ``vgg16``, ``efficientnetv2b0``, ``resnet50``, ``densenet121`` or ``inceptionv3``.
+    dtype
+        A Keras dtype policy.
+
+    Returns
+    -------
+    ``float32`` features of shape (images, channels).
+    """
+    images = np.asarray(images)
+    shaped = images.ndim == 4 and images.shape[3] == 3 and len(images) > 0
+    if images.dtype != np.uint8 or not shaped or min(images.shape[1:3]) < SMALLEST_SIDE:
+        raise InputError(
+            f"images is {images.dtype} of shape {images.shape}. Give uint8 RGB pixels of shape "
+            f"(images, height, width, 3), at least {SMALLEST_SIDE} pixels a side."
+        )
+    batch = max(1, 8 * 224**2 // images[0, ..., 0].size)
+    pooled = _pooled(backbone, dtype)
+    return np.concatenate([pooled(images[i : i + batch]) for i in range(0, len(images), batch)])

@@ -1,0 +1,92 @@
+"""Keras layers that are born holding pretrained weights."""
+
+import keras
+import numpy as np
+from keras import KerasTensor, layers
+
+from rockutils.models.weights import load_weights
+
+
+class Pretrained:
+    """Makes layers whose shapes and values come from one network's published weights.
+
+    Parameters
+    ----------
+    name
+        The backbone, which also prefixes every layer's name.
+    dtype
+        A Keras dtype policy.
+    epsilon
+        That of the network's batch normalisation.
+    thawed
+        Whether the layers will be trained. In frozen ones, batch normalisation is folded into
+        the convolution before it, which gives the same answer sooner.
+    """
+
+    def __init__(self, name: str, dtype: str, epsilon: float, thawed: bool):
+        self.name, self.dtype, self.epsilon, self.thawed = name, dtype, epsilon, thawed
+        self.weights = load_weights(name)
+
+    def has(self, path: str) -> bool:
+        """Say whether the network has a layer at this path."""
+        return f"{path}.weight" in self.weights
+
+    def plain(self, kind: type, *arguments: object, **options: object) -> keras.Layer:
+        """Make a layer without weights."""
+        return kind(*arguments, dtype=self.dtype, **options)
+
+    def _statistics(self, path: str) -> list[np.ndarray]:
+        parts = "weight", "bias", "running_mean", "running_var"
+        return [self.weights[f"{path}.{part}"] for part in parts]
+
+    def _named(self, path: str) -> dict[str, str]:
+        return {"name": f"{self.name}_{path.replace('.', '_')}", "dtype": self.dtype}
+
+    def norm(self, x: KerasTensor, path: str, activation: str | None = None) -> KerasTensor:
+        """Batch-normalise with ImageNet's statistics, which training never changes."""
+        layer = layers.BatchNormalization(
+            epsilon=self.epsilon, trainable=False, **self._named(path)
+        )
+        x = layer(x)
+        layer.set_weights(self._statistics(path))
+        return self.plain(layers.Activation, activation)(x) if activation else x
+
+    def conv(
+        self,
+        x: KerasTensor,
+        path: str,
+        norm: str | None = None,
+        activation: str | None = None,
+        stride: int = 1,
+        padding: str | int = "same",
+    ) -> KerasTensor:
+        """Convolve, then normalise and activate if asked.
+
+        A number as ``padding`` pads all sides alike. PyTorch's networks need that at stride 2,
+        where Keras's ``"same"`` pads only the bottom and the right.
+        """
+        kernel = self.weights[f"{path}.weight"].transpose(2, 3, 1, 0)  # height, width, in, out
+        bias = self.weights.get(f"{path}.bias")
+        if norm and not self.thawed:
+            scale, offset, mean, variance = self._statistics(norm)
+            gain = scale / np.sqrt(variance + self.epsilon)
+            kernel, bias, norm = kernel * gain, offset - mean * gain, None
+        if isinstance(padding, int):
+            x, padding = self.plain(layers.ZeroPadding2D, padding)(x), "valid"
+        options = {
+            "kernel_size": kernel.shape[:2],
+            "strides": stride,
+            "padding": padding,
+            "use_bias": bias is not None,
+            "activation": None if norm else activation,
+            "trainable": self.thawed,
+            **self._named(path),
+        }
+        if kernel.shape[2] == 1:
+            layer = layers.DepthwiseConv2D(depthwise_initializer="zeros", **options)
+            kernel = kernel.transpose(0, 1, 3, 2)
+        else:
+            layer = layers.Conv2D(kernel.shape[3], kernel_initializer="zeros", **options)
+        x = layer(x)
+        layer.set_weights([kernel] if bias is None else [kernel, bias])
+        return self.norm(x, norm, activation) if norm else x

@@ -1,0 +1,1 @@
+"""Results to metrics, figures, tables and HTML. It draws; it never trains."""

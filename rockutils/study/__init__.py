@@ -1,0 +1,1 @@
+"""Profiles, finished runs, evaluation and the papermill runner."""
