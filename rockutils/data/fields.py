@@ -1,0 +1,323 @@
+"""Group images that show the same patch of rock, from their pixels alone.
+
+Checking every pair is out of reach, so three searches propose pairs: one for copies of a
+photograph, one for shared keypoints, and one for the same frame in another light. A pair is
+checked only while its images are in different fields.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from rockutils.data import images, matching
+from rockutils.data.matching import HALF, View, shrink
+from rockutils.data.overlays import find_overlays
+
+#: Pixels in which keypoints and overlays are sought: enough to keep a scale bar's lettering.
+WORKING_AREA = 420 * 315
+#: Pixels kept of each image for confirming a match.
+THUMBNAIL_AREA = 144 * 108
+#: Keypoints in a whole collection, which bounds time and memory, and the range for one image.
+KEYPOINT_BUDGET = 1_500_000
+KEYPOINT_RANGE = (200, 800)
+#: Pairs that may fail in one round, shared among the fields, and the range for one field.
+TRIAL_BUDGET = 1500
+TRIAL_RANGE = (1, 12)
+
+#: Keypoints compared with each other at once, and rows of any other table of similarities.
+BLOCK = 512
+#: Each round hashes the keypoints afresh. The search ends after this many that join nothing.
+IDLE_ROUNDS = 3
+MAXIMUM_ROUNDS = 12
+#: Votes count together if they agree on the turn to within one of this many sectors.
+SECTORS = 12
+#: One or two votes arise by chance between most images.
+MINIMUM_VOTES = 3
+#: Side of the map of edges by which frames are compared; coarse enough to forgive a nudge.
+LAYOUT_SIZE = 16
+
+#: Side of the colour sketch by which copies are sought, and the similarity worth checking.
+SKETCH_SIZE = 16
+SKETCH_SIMILARITY = 0.97
+#: Side at which a copy's detail is compared: a stage turn of one degree moves a corner a pixel.
+DETAIL_SIZE = 80
+#: Correlation of detail that resaving and resizing keep, and a change of light does not.
+DETAIL_CORRELATION = 0.95
+#: Mean change of colour, in levels, that still counts as a little recolouring.
+RECOLOURING = 30
+
+
+@dataclass(frozen=True)
+class Fields:
+    """How the images of a collection are related. Numbers follow first appearance.
+
+    Attributes
+    ----------
+    field : int array
+        Images that overlap, directly or through others, share a number.
+    duplicate : int array
+        Copies of one photograph share a number: resaved, resized, recoloured a little, flipped
+        or turned by right angles. A turn of the stage or a change of light is a new photograph.
+    has_overlay : bool array
+        Whether the image carries a burnt-in scale bar or caption.
+    links : int array, n x 2
+        Verified pairs of positions, just enough to connect each field.
+    """
+
+    field: np.ndarray
+    duplicate: np.ndarray
+    has_overlay: np.ndarray
+    links: np.ndarray
+
+
+def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) -> Fields:
+    """Find which images show the same patch of rock.
+
+    Views may differ by a turn of the stage, a shift, a crop, a flip, resizing or the light.
+    The result depends on neither the files' names nor their order.
+
+    Parameters
+    ----------
+    paths
+        Readable image files, of any sizes.
+    bits
+        Each file's bit depth, as `rockutils.read_image` takes it.
+    """
+    if not len(paths):
+        return Fields(np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool), np.zeros((0, 2), int))
+    # Working in the order of the files' contents makes every tie fall the same way.
+    _, order, rank = np.unique(images.digests(paths), return_index=True, return_inverse=True)
+    count = int(np.clip(KEYPOINT_BUDGET // len(order), *KEYPOINT_RANGE))
+    views, sketches, has_overlay = zip(
+        *images.parallel(
+            lambda i: _read(paths[i], 16 if bits is None else bits[i], count),
+            order.tolist(),
+            "finding fields",
+        ),
+        strict=True,
+    )
+    groups = _Groups(views)
+    _join_copies(groups, np.array(sketches))
+    duplicate = groups.numbers()
+    _join_by_keypoints(groups)
+    _join_by_layout(groups)
+    identical = [(order[k], i) for i, k in enumerate(rank) if order[k] != i]
+    links = [(order[i], order[j]) for i, j in groups.links] + identical
+    return Fields(
+        field=pd.factorize(groups.numbers()[rank])[0],
+        duplicate=pd.factorize(duplicate[rank])[0],
+        has_overlay=np.array(has_overlay)[rank],
+        links=np.unique(np.sort(np.array(links, int).reshape(-1, 2)), axis=0),
+    )
+
+
+def _read(path: str | Path, bits: int, count: int) -> tuple[View, np.ndarray, bool]:
+    """Return an image's view, its colour sketch, and whether it has a scale bar or caption."""
+    size = images.image_size(path)
+    image = images.read_resized(path, _within(size, WORKING_AREA), bits)
+    marks, border = find_overlays(image)
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    view = matching.describe(grey, ~(marks | border), count, _within(size, THUMBNAIL_AREA))
+    return view, shrink(image, (SKETCH_SIZE, SKETCH_SIZE)), bool(marks.any())
+
+
+def _within(size: tuple[int, int], area: int) -> tuple[int, int]:
+    """Scale a size down to an area, keeping its shape."""
+    zoom = min(1.0, np.sqrt(area / (size[0] * size[1])))
+    return max(1, round(size[0] * zoom)), max(1, round(size[1] * zoom))
+
+
+class _Groups:
+    """The fields found so far, with the pairs that made them and the pairs that failed."""
+
+    def __init__(self, views: Sequence[View]):
+        self.views = views
+        self.sets = DisjointSet(range(len(views)))
+        self.links: list[tuple[int, int]] = []
+        self.failed: set[tuple[int, int]] = set()
+
+    def numbers(self) -> np.ndarray:
+        """Return a number for each image's field."""
+        return np.array([self.sets[i] for i in range(len(self.views))])
+
+    def join(self, first: int, second: int) -> None:
+        """Record a verified pair."""
+        self.sets.merge(first, second)
+        self.links.append((first, second))
+
+    def trials(self) -> int:
+        """Return how many of a field's pairs may fail in a round."""
+        return int(np.clip(TRIAL_BUDGET // self.sets.n_subsets, *TRIAL_RANGE))
+
+    def check(self, pairs: np.ndarray) -> np.ndarray:
+        """Join the pairs that overlap, likeliest first; return which are known not to."""
+        failures = np.zeros(len(self.views), int)
+        refuted = np.zeros(len(pairs), bool)
+        trials = self.trials()
+        for row, (first, second) in enumerate(pairs.tolist()):
+            ends = [self.sets[first], self.sets[second]]
+            pair = min(first, second), max(first, second)
+            if pair in self.failed:
+                refuted[row] = True
+            elif ends[0] != ends[1] and failures[ends[0]] < trials:
+                if matching.overlap(self.views[first], self.views[second]):
+                    self.join(*pair)
+                else:
+                    self.failed.add(pair)
+                    failures[ends[0]] += 1
+                    refuted[row] = True
+        return refuted
+
+
+def _join_copies(groups: _Groups, sketches: np.ndarray) -> None:
+    """Join the images that are one photograph."""
+    prints = _unit(np.array([_fingerprint(sketch) for sketch in sketches]))
+    for start in range(0, len(prints), BLOCK):
+        similar = prints[start : start + BLOCK] @ prints[start:].T > SKETCH_SIMILARITY
+        for first, second in (start + np.argwhere(similar)).tolist():
+            if first < second and not groups.sets.connected(first, second):
+                thumbnails = groups.views[first].thumbnail, groups.views[second].thumbnail
+                if _is_copy(sketches[first], sketches[second], *thumbnails):
+                    groups.join(first, second)
+
+
+def _fingerprint(sketch: np.ndarray) -> np.ndarray:
+    """Return a vector that flips and right-angle turns leave alone."""
+    frequency = np.hypot(*np.indices(sketch.shape[:2]))
+    spectrum = np.abs(cv2.dct(sketch.mean(axis=2))) * frequency
+    values = (spectrum + spectrum.T)[np.triu_indices(len(sketch))]
+    return (values - values.mean()).astype(np.float32)
+
+
+def _is_copy(
+    first_sketch: np.ndarray, second_sketch: np.ndarray, first: np.ndarray, second: np.ndarray
+) -> bool:
+    """Return whether some flip or turn gives two images nearly the same colours and detail."""
+    theirs = _detail(second)
+    for sketch, ours in zip(
+        _orientations(first_sketch), _orientations(_detail(first)), strict=True
+    ):
+        both = ~np.isnan(ours + theirs)
+        details = _unit(np.array([ours[both], theirs[both]]))
+        recolouring = np.abs(sketch.astype(int) - second_sketch).mean()
+        if details[0] @ details[1] >= DETAIL_CORRELATION and recolouring <= RECOLOURING:
+            return True
+    return False
+
+
+def _detail(thumbnail: np.ndarray) -> np.ndarray:
+    """Return the fine texture of the rock, and NaN elsewhere."""
+    grey = shrink(np.where(thumbnail, thumbnail, np.nan), (DETAIL_SIZE, DETAIL_SIZE))
+    return grey - cv2.GaussianBlur(grey, (5, 5), 0)
+
+
+def _orientations(image: np.ndarray) -> list[np.ndarray]:
+    return [np.rot90(side, turns) for side in (image, image[::-1]) for turns in range(4)]
+
+
+def _unit(rows: np.ndarray) -> np.ndarray:
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
+
+
+def _join_by_keypoints(groups: _Groups) -> None:
+    """Join fields in rounds, each keypoint voting for its nearest match in another field."""
+    search = _KeypointSearch(groups.views)
+    idle = 0
+    for seed in range(MAXIMUM_ROUNDS):
+        before = len(groups.links)
+        search.improve(groups.numbers(), np.random.default_rng(seed))
+        pairs, voters, choices = search.vote()
+        # Keypoints that mislead, such as those of a missed caption, lose their vote.
+        search.retire(voters[groups.check(pairs)[choices]])
+        idle = idle + 1 if len(groups.links) == before else 0
+        if idle == IDLE_ROUNDS:
+            return
+
+
+class _KeypointSearch:
+    """Approximate nearest neighbours among all keypoints, in linear time a round."""
+
+    def __init__(self, views: Sequence[View]):
+        counts = [len(view.points) for view in views]
+        self.image = np.repeat(np.arange(len(views), dtype=np.int32), counts)
+        self.angles = np.concatenate([np.angle(view.frames) for view in views])
+        self.descriptors = np.concatenate([view.descriptors for view in views])
+        # Mirroring each descriptor to one handedness lets flipped images find each other.
+        self.mirrored = self.descriptors[:, HALF:].sum(axis=1) < 0
+        self.descriptors[self.mirrored, HALF:] *= -1
+        self.active = np.ones(len(self.image), bool)
+        self.nearest = np.arange(len(self.image), dtype=np.int32)
+        self.similarity = np.zeros(len(self.image), np.float32)
+
+    def improve(self, field: np.ndarray, random: np.random.Generator) -> None:
+        """Look for a nearer match outside each keypoint's field, among keypoints hashed alike."""
+        owner = field.astype(np.int32)[self.image]
+        self.similarity[owner == owner[self.nearest]] = 0
+        for block in self._blocks(random):
+            vectors = self.descriptors[block].astype(np.float32)
+            similarity = vectors @ vectors.T.copy()
+            similarity *= owner[block, None] != owner[block]
+            nearest = similarity.argmax(axis=1)
+            best = similarity[np.arange(len(block)), nearest]
+            better = best > self.similarity[block]
+            self.similarity[block[better]] = best[better]
+            self.nearest[block[better]] = block[nearest[better]]
+
+    def _blocks(self, random: np.random.Generator) -> Iterator[np.ndarray]:
+        """Yield blocks of keypoints that point towards the same of some random directions."""
+        hashes, choices, chunk = 4, 32, 64 * BLOCK
+        directions = _unit(random.standard_normal((hashes * choices, 2 * HALF), np.float32))
+        active = np.flatnonzero(self.active)
+        codes = np.zeros(len(active), np.int32)
+        for start in range(0, len(active), chunk):
+            scores = self.descriptors[active[start : start + chunk]] @ directions.T
+            winners = scores.reshape(-1, hashes, choices).argmax(axis=2)
+            codes[start : start + chunk] = winners @ choices ** np.arange(hashes)
+        ordered = active[np.argsort(codes, kind="stable")]
+        for start in range(0, len(ordered), BLOCK):
+            yield ordered[start : start + BLOCK]
+
+    def vote(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return pairs of images, most votes first; the keypoints that voted; and their pairs."""
+        voters = np.flatnonzero(self.similarity)
+        matches = self.nearest[voters]
+        flipped = self.mirrored[voters] != self.mirrored[matches]
+        turns = self.angles[matches] - np.where(flipped, -1, 1) * self.angles[voters]
+        sectors = np.rint(turns * SECTORS / (2 * np.pi)).astype(np.int8) % SECTORS
+        count = int(self.image.max(initial=0)) + 1
+        shape = count, count, 2, SECTORS
+        ballots = (self.image[voters], self.image[matches], flipped, sectors)
+        keys = np.ravel_multi_index(ballots, shape)
+        options, votes = np.unique(keys, return_counts=True)
+        options = options[np.argsort(-votes, kind="stable")[: (votes >= MINIMUM_VOTES).sum()]]
+        choices = pd.Index(options).get_indexer(keys)
+        pairs = np.column_stack(np.unravel_index(options, shape)[:2])
+        return pairs, voters[choices >= 0], choices[choices >= 0]
+
+    def retire(self, keypoints: np.ndarray) -> None:
+        """Leave some keypoints out of later rounds."""
+        self.active[keypoints] = False
+        self.similarity[keypoints] = 0
+
+
+def _join_by_layout(groups: _Groups) -> None:
+    """Join frames whose edges lie alike, as when the light changes and the stage stays still."""
+    size = LAYOUT_SIZE, LAYOUT_SIZE
+    maps = [shrink(matching.edges(view.thumbnail), size).ravel() for view in groups.views]
+    layouts, field = _unit(np.array(maps)), groups.numbers()
+    pairs, scores = [], []
+    for start in range(0, len(field), BLOCK):
+        rows = np.arange(start, min(start + BLOCK, len(field)))
+        similarity = layouts[rows] @ layouts.T
+        similarity *= field[rows, None] != field
+        for _ in range(groups.trials()):
+            nearest = similarity.argmax(axis=1)
+            pairs.append(np.column_stack([rows, nearest]))
+            scores.append(similarity[rows - start, nearest])
+            similarity[rows - start, nearest] = 0
+    groups.check(np.vstack(pairs)[np.argsort(-np.concatenate(scores), kind="stable")])
