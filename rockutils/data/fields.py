@@ -1,8 +1,8 @@
 """Group images that show the same patch of rock, from their pixels alone.
 
-Checking every pair is out of reach, so three searches propose pairs: one for copies of a
-photograph, one for shared keypoints, and one for the same frame in another light. A pair is
-checked only while its images are in different fields.
+Checking every pair is out of reach, so cheap searches propose pairs: copies of a photograph,
+shared keypoints, the same frame in another light, and similar colours. A pair is checked only
+while its images are in different fields.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,10 +27,12 @@ KEYPOINT_BUDGET = 1_500_000
 KEYPOINT_RANGE = (200, 800)
 #: Pairs that may fail in one round, shared among the fields, and the range for one field.
 TRIAL_BUDGET = 1500
-TRIAL_RANGE = (1, 12)
+TRIAL_RANGE = (1, 6)
 
 #: Keypoints compared with each other at once, and rows of any other table of similarities.
-BLOCK = 512
+BLOCK = 256
+#: Bits of a keypoint's hash. Sixteen sort in linear time and fill blocks up to 17 million.
+PLANES = 16
 #: Each round hashes the keypoints afresh. The search ends after this many that join nothing.
 IDLE_ROUNDS = 3
 MAXIMUM_ROUNDS = 12
@@ -40,10 +42,14 @@ SECTORS = 12
 MINIMUM_VOTES = 3
 #: Side of the map of edges by which frames are compared; coarse enough to forgive a nudge.
 LAYOUT_SIZE = 16
+#: Bins a channel of the colour histogram, which a turn of the stage hardly changes.
+PALETTE_BINS = 6
 
 #: Side of the colour sketch by which copies are sought, and the similarity worth checking.
 SKETCH_SIZE = 16
-SKETCH_SIMILARITY = 0.97
+SKETCH_SIMILARITY = 0.7
+#: Earlier images that each is checked against, so that look-alikes cannot cost quadratic time.
+COPY_TRIALS = 3
 #: Side at which a copy's detail is compared: a stage turn of one degree moves a corner a pixel.
 DETAIL_SIZE = 80
 #: Correlation of detail that resaving and resizing keep, and a change of light does not.
@@ -93,7 +99,7 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     # Working in the order of the files' contents makes every tie fall the same way.
     _, order, rank = np.unique(images.digests(paths), return_index=True, return_inverse=True)
     count = int(np.clip(KEYPOINT_BUDGET // len(order), *KEYPOINT_RANGE))
-    views, sketches, has_overlay = zip(
+    views, sketches, palettes, has_overlay = zip(
         *images.parallel(
             lambda i: _read(paths[i], 16 if bits is None else bits[i], count),
             order.tolist(),
@@ -105,7 +111,8 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     _join_copies(groups, np.array(sketches))
     duplicate = groups.numbers()
     _join_by_keypoints(groups)
-    _join_by_layout(groups)
+    _join_by_likeness(groups, np.array([_layout(view) for view in views]))
+    _join_by_likeness(groups, np.array(palettes))
     identical = [(order[k], i) for i, k in enumerate(rank) if order[k] != i]
     links = [(order[i], order[j]) for i, j in groups.links] + identical
     return Fields(
@@ -116,14 +123,16 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     )
 
 
-def _read(path: str | Path, bits: int, count: int) -> tuple[View, np.ndarray, bool]:
-    """Return an image's view, its colour sketch, and whether it has a scale bar or caption."""
+def _read(path: str | Path, bits: int, count: int) -> tuple[View, np.ndarray, np.ndarray, bool]:
+    """Return an image's view, colour sketch and palette, and whether it has an overlay."""
     size = images.image_size(path)
     image = images.read_resized(path, _within(size, WORKING_AREA), bits)
     marks, border = find_overlays(image)
     grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
     view = matching.describe(grey, ~(marks | border), count, _within(size, THUMBNAIL_AREA))
-    return view, shrink(image, (SKETCH_SIZE, SKETCH_SIZE)), bool(marks.any())
+    histogram = cv2.calcHist([image], [0, 1, 2], None, [PALETTE_BINS] * 3, [0, 256] * 3)
+    sketch = shrink(image.astype(np.float32), (SKETCH_SIZE, SKETCH_SIZE))
+    return view, sketch, np.sqrt(histogram.ravel()), bool(marks.any())
 
 
 def _within(size: tuple[int, int], area: int) -> tuple[int, int]:
@@ -178,20 +187,25 @@ def _join_copies(groups: _Groups, sketches: np.ndarray) -> None:
     """Join the images that are one photograph."""
     prints = _unit(np.array([_fingerprint(sketch) for sketch in sketches]))
     for start in range(0, len(prints), BLOCK):
-        similar = prints[start : start + BLOCK] @ prints[start:].T > SKETCH_SIMILARITY
-        for first, second in (start + np.argwhere(similar)).tolist():
-            if first < second and not groups.sets.connected(first, second):
-                thumbnails = groups.views[first].thumbnail, groups.views[second].thumbnail
-                if _is_copy(sketches[first], sketches[second], *thumbnails):
-                    groups.join(first, second)
+        similarities = prints[start : start + BLOCK] @ prints[: start + BLOCK].T
+        for image, similarity in enumerate(similarities, start):
+            earlier = np.flatnonzero(similarity[:image] > SKETCH_SIMILARITY)
+            for other in earlier[np.argsort(-similarity[earlier])[:COPY_TRIALS]].tolist():
+                if groups.sets.connected(other, image):
+                    continue
+                thumbnails = groups.views[other].thumbnail, groups.views[image].thumbnail
+                if _is_copy(sketches[other], sketches[image], *thumbnails):
+                    groups.join(other, image)
 
 
 def _fingerprint(sketch: np.ndarray) -> np.ndarray:
-    """Return a vector that flips and right-angle turns leave alone."""
-    frequency = np.hypot(*np.indices(sketch.shape[:2]))
-    spectrum = np.abs(cv2.dct(sketch.mean(axis=2))) * frequency
-    values = (spectrum + spectrum.T)[np.triu_indices(len(sketch))]
-    return (values - values.mean()).astype(np.float32)
+    """Return a vector that flips and right-angle turns leave alone, and a scale bar nearly so."""
+    grey = sketch.mean(axis=2)
+    texture = grey - cv2.medianBlur(grey, 3)
+    spectrum = np.abs(cv2.dct(np.tanh(texture / (np.percentile(np.abs(texture), 75) + 1e-3))))
+    # Zero frequencies are left out: they hold the edges of any frame.
+    values = (spectrum + spectrum.T)[1:, 1:][np.triu_indices(len(sketch) - 1)]
+    return values - values.mean()
 
 
 def _is_copy(
@@ -204,7 +218,7 @@ def _is_copy(
     ):
         both = ~np.isnan(ours + theirs)
         details = _unit(np.array([ours[both], theirs[both]]))
-        recolouring = np.abs(sketch.astype(int) - second_sketch).mean()
+        recolouring = np.abs(sketch - second_sketch).mean()
         if details[0] @ details[1] >= DETAIL_CORRELATION and recolouring <= RECOLOURING:
             return True
     return False
@@ -250,6 +264,7 @@ class _KeypointSearch:
         # Mirroring each descriptor to one handedness lets flipped images find each other.
         self.mirrored = self.descriptors[:, HALF:].sum(axis=1) < 0
         self.descriptors[self.mirrored, HALF:] *= -1
+        self.centre = np.float32(self.descriptors.sum(axis=0) / max(1, len(self.image)))
         self.active = np.ones(len(self.image), bool)
         self.nearest = np.arange(len(self.image), dtype=np.int32)
         self.similarity = np.zeros(len(self.image), np.float32)
@@ -269,15 +284,14 @@ class _KeypointSearch:
             self.nearest[block[better]] = block[nearest[better]]
 
     def _blocks(self, random: np.random.Generator) -> Iterator[np.ndarray]:
-        """Yield blocks of keypoints that point towards the same of some random directions."""
-        hashes, choices, chunk = 4, 32, 64 * BLOCK
-        directions = _unit(random.standard_normal((hashes * choices, 2 * HALF), np.float32))
+        """Yield blocks of keypoints that lie on the same sides of some random planes."""
+        normals = np.linalg.qr(random.standard_normal((2 * HALF, PLANES), np.float32))[0]
         active = np.flatnonzero(self.active)
-        codes = np.zeros(len(active), np.int32)
-        for start in range(0, len(active), chunk):
-            scores = self.descriptors[active[start : start + chunk]] @ directions.T
-            winners = scores.reshape(-1, hashes, choices).argmax(axis=2)
-            codes[start : start + chunk] = winners @ choices ** np.arange(hashes)
+        sides = [
+            np.packbits((self.descriptors[chunk] - self.centre) @ normals > 0)
+            for chunk in np.array_split(active, 1 + len(active) // (8 * BLOCK))
+        ]
+        codes = np.concatenate(sides).view(">u2").astype(np.uint16)
         ordered = active[np.argsort(codes, kind="stable")]
         for start in range(0, len(ordered), BLOCK):
             yield ordered[start : start + BLOCK]
@@ -305,15 +319,18 @@ class _KeypointSearch:
         self.similarity[keypoints] = 0
 
 
-def _join_by_layout(groups: _Groups) -> None:
-    """Join frames whose edges lie alike, as when the light changes and the stage stays still."""
-    size = LAYOUT_SIZE, LAYOUT_SIZE
-    maps = [shrink(matching.edges(view.thumbnail), size).ravel() for view in groups.views]
-    layouts, field = _unit(np.array(maps)), groups.numbers()
+def _layout(view: View) -> np.ndarray:
+    """Return where a frame's edges lie, which survives a change of light on a still stage."""
+    return shrink(matching.edges(view.thumbnail), (LAYOUT_SIZE, LAYOUT_SIZE)).ravel()
+
+
+def _join_by_likeness(groups: _Groups, vectors: np.ndarray) -> None:
+    """Check each field against the images outside it whose vectors are most like its own."""
+    vectors, field = _unit(vectors), groups.numbers()
     pairs, scores = [], []
     for start in range(0, len(field), BLOCK):
         rows = np.arange(start, min(start + BLOCK, len(field)))
-        similarity = layouts[rows] @ layouts.T
+        similarity = vectors[rows] @ vectors.T
         similarity *= field[rows, None] != field
         for _ in range(groups.trials()):
             nearest = similarity.argmax(axis=1)

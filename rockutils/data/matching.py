@@ -49,7 +49,7 @@ EDGE_FLOOR = 1.0
 #: A tile whose edges correlate less than this, either way, is blank and has no say.
 TILE_FLOOR = 0.01
 #: Standard deviations by which agreeing tiles must outnumber the half expected by chance.
-#: A scale bar has too few tiles to reach it, and a false join needs odds of about 1e-10.
+#: A scale bar has too few tiles to reach it, and chance almost never does.
 MINIMUM_AGREEMENT = 7.0
 
 
@@ -137,13 +137,13 @@ def _blobs(
     """Yield each level's pixels, their step, and its blobs' positions, sizes and strengths."""
     clearance = cv2.distanceTransform(np.pad(rock, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
     image: np.ndarray = grey.astype(np.float32)
-    for step in 2 ** np.arange(OCTAVES):
+    for step in (2**octave for octave in range(OCTAVES)):
         levels = [cv2.GaussianBlur(image, (0, 0), blur) for blur in BLURS]
         responses = list(map(_blob_response, levels, BLURS))
         for k in range(1, len(BLURS) - 1):
             # A blob's inner rings must lie on rock.
             allowed = clearance[::step, ::step] > RINGS[2] * BLURS[k] * step
-            points, offsets, heights = _peaks(*responses[k - 1 : k + 2], allowed=allowed)
+            points, offsets, heights = _peaks(responses[k - 1 : k + 2], allowed)
             sizes = BLURS[k] * (BLURS[1] / BLURS[0]) ** offsets
             # Large blobs are favoured: they are the ones that survive resizing.
             yield levels[k - 1], step, points, sizes, heights * sizes * step
@@ -159,9 +159,10 @@ def _blob_response(level: np.ndarray, blur: float) -> np.ndarray:
 
 
 def _peaks(
-    finer: np.ndarray, response: np.ndarray, coarser: np.ndarray, allowed: np.ndarray
+    responses: list[np.ndarray], allowed: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the local maxima's positions, offsets between levels, and heights."""
+    finer, response, coarser = responses
     highest = response >= cv2.dilate(response, np.ones((3, 3), np.uint8))
     highest &= (response > finer) & (response > coarser) & (response > BLOB_FLOOR) & allowed
     y, x = np.divmod(np.flatnonzero(highest), response.shape[1])

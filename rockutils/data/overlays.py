@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 #: Levels by which a channel of ink may miss 0 or 255. Thin strokes blend with the rock beneath.
-INK_TOLERANCE = 70
+INK_TOLERANCE = 90
 #: White and black are held closer, because quartz and opaque grains come near them.
 NEUTRAL_TOLERANCE = 30
 #: The shortest scale bar or caption, as a fraction of the longer side and in pixels.
@@ -19,13 +19,19 @@ FLATNESS = 16
 #: Grey levels between a drawn line and the rock beside it.
 LINE_CONTRAST = 40
 #: Share of a line's length that must show that contrast; some grains are as pale or dark as ink.
-LINE_COVER = 0.9
+LINE_COVER = 0.8
 #: A line of lettering is at least this many times as long as it is tall.
-LETTERING_ASPECT = 2.5
+LETTERING_ASPECT = 2.0
 #: Share of a colour's pixels that must lie in lettering. Minerals are scattered over the image.
 LETTERING_SHARE = 0.6
-#: Strokes that the average row of a caption crosses; "1 mm" has seven and a grain has one.
-LETTERING_STROKES = 3
+#: A colour that covers more of the image than this is a mineral's, or a box's.
+MOST_INK = 0.05
+#: Strokes that a caption's fuller rows cross; "1 mm" has seven and a grain has one.
+LETTERING_STROKES = 4
+#: Share of its box that lettering fills, unlike a string of specks.
+LETTERING_COVER = 0.15
+#: Levels between lettering and its surroundings. A mineral's purest pixels fade into the rest.
+LETTERING_CONTRAST = 70
 
 Box = tuple[int, int, int, int]  # left, top, width, height
 
@@ -51,10 +57,8 @@ def find_overlays(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inks = _inks(image)
     inks[border] = 0
     marks = np.zeros(grey.shape, bool)
-    margin = length // 4
-    for left, top, width, height in _lines(grey, inks, length) + _lettering(inks, length):
-        rows = slice(max(0, top - margin), top + height + margin)
-        marks[rows, max(0, left - margin) : left + width + margin] = True
+    for box in _lines(grey, inks, length) + _lettering(image, inks, length):
+        marks[_window(box, margin=length // 4)] = True
     return marks, border
 
 
@@ -86,7 +90,7 @@ def _inks(image: np.ndarray) -> np.ndarray:
     for number, corner in enumerate(np.ndindex(2, 2, 2), start=1):
         tolerance = NEUTRAL_TOLERANCE if len(set(corner)) == 1 else INK_TOLERANCE
         colour = 255 * np.array(corner)
-        inks |= cv2.inRange(image, colour - tolerance, colour + tolerance) & number
+        inks += cv2.inRange(image, colour - tolerance, colour + tolerance).astype(np.uint8) & number
     return inks
 
 
@@ -108,24 +112,37 @@ def _lines(grey: np.ndarray, inks: np.ndarray, length: int) -> list[Box]:
     return [tuple(boxes[shape, :4]) for shape in np.intersect1d(shapes[edges[0]], shapes[edges[1]])]
 
 
-def _lettering(inks: np.ndarray, length: int) -> list[Box]:
+def _lettering(image: np.ndarray, inks: np.ndarray, length: int) -> list[Box]:
     """Return the rows of strokes in a pure colour that the rock hardly has."""
     found: list[Box] = []
-    counts = np.bincount(inks.ravel())
+    counts = cv2.calcHist([inks], [0], None, [9], [0, 9]).ravel()
     for number in 1 + np.flatnonzero(counts[1:] >= length):
+        if counts[number] > MOST_INK * inks.size:
+            continue
         ink = (inks == number).view(np.uint8)
         words = cv2.morphologyEx(ink, cv2.MORPH_CLOSE, np.ones((1, length // 2 | 1), np.uint8))
         boxes = cv2.connectedComponentsWithStats(words)[2][1:, :4]
         boxes = boxes[boxes[:, 2] >= np.maximum(length, LETTERING_ASPECT * boxes[:, 3])]
-        patches = {(x, y, w, h): ink[y : y + h, x : x + w] for x, y, w, h in boxes}
-        rows = {
-            box: patch for box, patch in patches.items() if _strokes(patch) >= LETTERING_STROKES
-        }
-        if sum(int(patch.sum()) for patch in rows.values()) >= LETTERING_SHARE * counts[number]:
-            found += rows
+        captions = [tuple(box) for box in boxes if _is_caption(image, ink, tuple(box))]
+        if sum(ink[_window(box)].sum() for box in captions) >= LETTERING_SHARE * counts[number]:
+            found += captions
     return found
 
 
-def _strokes(patch: np.ndarray) -> float:
-    """Return how many separate runs of ink the average row crosses."""
-    return ((patch[:, 1:] > patch[:, :-1]).sum() + patch[:, 0].sum()) / len(patch)
+def _is_caption(image: np.ndarray, ink: np.ndarray, box: Box) -> bool:
+    """Return whether a box holds several strokes that stand out from what lies around them."""
+    strokes = np.diff(ink[_window(box)].astype(int), prepend=0) > 0
+    crossed = np.percentile(strokes.sum(axis=1), 75)
+    if crossed < LETTERING_STROKES or ink[_window(box)].mean() < LETTERING_COVER:
+        return False
+    pixels, inked = image[_window(box, margin=2)], ink[_window(box, margin=2)] > 0
+    distances = np.abs(pixels[~inked] - pixels[inked].mean(axis=0)).max(axis=1)
+    return bool(np.percentile(distances, 75) >= LETTERING_CONTRAST)
+
+
+def _window(box: Box, margin: int = 0) -> tuple[slice, slice]:
+    left, top, width, height = box
+    return (
+        slice(max(0, top - margin), top + height + margin),
+        slice(max(0, left - margin), left + width + margin),
+    )
