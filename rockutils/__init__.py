@@ -1,1 +1,33 @@
-"""Notebook-driven study of rock thin-section classification."""
+"""A reproducible study of rock thin-section classification.
+
+Names are imported on first use, so that ``import rockutils`` does not wait for TensorFlow.
+"""
+
+import importlib
+from typing import Any
+
+_HOMES = {
+    "InputError": "errors",
+    "read_image": "data.images",
+    "load_collection": "data.collection",
+    "with_fields": "data.groups",
+    "with_groups": "data.groups",
+    "extract_features": "models.backbones",
+    "ReliefF": "models.relieff",
+    "make_model": "models.choices",
+    "audit": "study.auditing",
+    "evaluate": "study.evaluation",
+    "show_source": "study.context",
+    "Study": "study.context",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'rockutils' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"rockutils.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,15 @@
 """Fixtures: a private store, and the real collections where they are on disk."""
 
 import os
+import shutil
 from pathlib import Path
 
 import matplotlib
 import pytest
+from PIL import Image
+
+from rockutils import load_collection, with_groups
+from rockutils.data.synthetic import CLASSES, Section
 
 matplotlib.use("agg")
 
@@ -27,3 +32,26 @@ def real():
         return root / name
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def sections(tmp_path_factory):
+    """Return a folder of small synthetic sections: 3 classes, 4 specimens, 3 views."""
+    root = tmp_path_factory.mktemp("sections")
+    for number, rock in enumerate(CLASSES * 4):
+        section = Section(rock, number, (144, 192))
+        (folder := root / rock / f"S{number}").mkdir(parents=True)
+        for light, angle in (("PPL", 0), ("XPL", 0), ("XPL", 10)):
+            Image.fromarray(section.photograph(light, angle)).save(folder / f"{light}_{angle}.png")
+    return root
+
+
+@pytest.fixture
+def table(sections):
+    return with_groups(load_collection(sections))
+
+
+@pytest.fixture
+def folder(sections, tmp_path):
+    """Return a copy of the sections that a test may spoil."""
+    return Path(shutil.copytree(sections, tmp_path / "slides"))

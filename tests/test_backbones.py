@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 
@@ -8,6 +7,7 @@ from rockutils.errors import InputError, UnavailableError
 from rockutils.models import weights
 from rockutils.models.architectures import STAGES
 from rockutils.models.backbones import extract_features, last_block, trunk
+from rockutils.models.runtime import keras
 
 REFERENCE = np.load(Path(__file__).parent / "data" / "backbone_features.npz")
 

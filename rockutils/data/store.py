@@ -11,6 +11,7 @@ import uuid
 import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from tqdm.auto import tqdm
 FORMAT = 1
 
 Arrays = dict[str, np.ndarray]
+_bypassed = ContextVar("bypassed", default=False)
 
 
 def folder() -> Path:
@@ -46,12 +48,24 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def bypassed(active: bool = True) -> Iterator[None]:
+    """Compute everything afresh and save nothing: for timing, and for one-off images."""
+    token = _bypassed.set(active or _bypassed.get())
+    try:
+        yield
+    finally:
+        _bypassed.reset(token)
+
+
 def _entry(kind: str, name: str) -> Path:
     return folder() / kind / name[:2] / f"{name}.npz"
 
 
 def load(kind: str, name: str) -> Arrays | None:
     """Return an entry's arrays, or None if it is missing or damaged."""
+    if _bypassed.get():
+        return None
     try:
         with _entry(kind, name).open("rb") as file, np.load(file) as entry:
             return dict(entry)
@@ -61,6 +75,8 @@ def load(kind: str, name: str) -> Arrays | None:
 
 def save(kind: str, name: str, arrays: Mapping[str, Any]) -> None:
     """Save an entry."""
+    if _bypassed.get():
+        return
     with atomic(_entry(kind, name)) as temporary:
         np.savez(temporary, allow_pickle=False, **arrays)
 

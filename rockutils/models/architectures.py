@@ -8,9 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count, takewhile
 
-from keras import KerasTensor, layers
-
 from rockutils.models.layers import Pretrained
+from rockutils.models.runtime import KerasTensor, layers
 
 Stage = Callable[[Pretrained, KerasTensor], KerasTensor]
 

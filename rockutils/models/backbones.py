@@ -2,25 +2,16 @@
 
 import functools
 
-import keras
 import numpy as np
-import tensorflow as tf
-from keras import KerasTensor, layers
-from numpy._core._multiarray_umath import __cpu_features__
 
 from rockutils.data.images import Size
 from rockutils.errors import InputError
 from rockutils.models.architectures import STAGES
 from rockutils.models.layers import Pretrained
+from rockutils.models.runtime import KerasTensor, keras, layers, tf
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and SD of pixels / 255
 SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
-
-
-def fast_dtype() -> str:
-    """Return ``mixed_bfloat16`` on a CPU that has the instructions for it, else ``float32``."""
-    native = __cpu_features__.get("AVX512BF16") and not tf.config.list_physical_devices("GPU")
-    return "mixed_bfloat16" if native else "float32"
 
 
 def _pretrained(name: str, dtype: str, thawed: bool) -> Pretrained:

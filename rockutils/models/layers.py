@@ -1,9 +1,8 @@
 """Keras layers that are born holding pretrained weights."""
 
-import keras
 import numpy as np
-from keras import KerasTensor, layers
 
+from rockutils.models.runtime import KerasTensor, keras, layers
 from rockutils.models.weights import load_weights
 
 

@@ -2,12 +2,14 @@
 
 import functools
 import os
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from safetensors import safe_open
 
+from rockutils.data import store
 from rockutils.data.images import digests
 from rockutils.errors import InputError, UnavailableError
 
@@ -92,3 +94,15 @@ def load_weights(name: str) -> dict[str, np.ndarray]:
     with safe_open(weights_file(name), framework="numpy") as file:
         names = file.keys()
         return {key: file.get_tensor(key) for key in names if not key.startswith(classifier)}
+
+
+def gather(folder: Path | None = None) -> list[Path]:
+    """Fetch and verify every network's weights; also copy them into a folder if given one."""
+    paths = [weights_file(name) for name in SOURCES]
+    if folder is None:
+        return paths
+    copies = [folder / f"{name}.safetensors" for name in SOURCES]
+    for path, copy in zip(paths, copies, strict=True):
+        with store.atomic(copy) as temporary:
+            shutil.copyfile(path, temporary)
+    return copies

@@ -1,0 +1,76 @@
+"""What every classifier has in common, so that one function can evaluate them all."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from rockutils.data.groups import grouped
+from rockutils.data.store import Arrays
+from rockutils.errors import InputError
+
+#: The columns of ``state_["history"]``, which has a row for each epoch.
+HISTORY = ["accuracy", "loss", "validation_accuracy", "validation_loss", "learning_rate"]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A scikit-learn classifier whose ``X`` is a collection's table.
+
+    What it has learnt is ``state_``, a dictionary of plain arrays, so it is saved without pickle.
+    """
+
+    state_: Arrays
+
+    def fit(self, table: pd.DataFrame, y: Any = None, **options: Any) -> Self:
+        """Learn from a table's images, and from ``y`` or else its ``label`` column."""
+        table = grouped(table if y is None else table.assign(label=np.asarray(y)))
+        classes, labels = np.unique(table["label"].to_numpy(str), return_inverse=True)
+        if len(classes) < 2:
+            raise InputError(f"The training images are all {classes}. Two classes are needed.")
+        self.state_ = {"classes": classes}
+        self.state_ |= self._learn(table, labels, **options)
+        return self
+
+    def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
+        raise NotImplementedError
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        """Return probabilities, (images, classes), in the table's order and ``classes_``'s."""
+        raise NotImplementedError
+
+    def settings(self) -> dict[str, Any]:
+        """Return the class's name and the parameters that decide what it learns."""
+        return {"kind": type(self).__name__} | {
+            name: value for name, value in self.get_params().items() if name != "keep"
+        }
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The sorted labels."""
+        return self.state_["classes"]
+
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
+        """Return each image's likeliest label."""
+        return self.classes_[self.predict_proba(table).argmax(axis=1)]
+
+
+class Majority(Classifier):
+    """The baseline that ignores the images and answers with the classes' shares."""
+
+    def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
+        return {"shares": np.bincount(labels) / len(labels)}
+
+    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+        return np.tile(self.state_["shares"], (len(table), 1))
+
+
+def nested(prefix: str, arrays: Arrays) -> Arrays:
+    """File a part's arrays under a prefix."""
+    return {f"{prefix}.{name}": value for name, value in arrays.items()}
+
+
+def part(prefix: str, arrays: Arrays) -> Arrays:
+    """Take out the arrays that `nested` filed."""
+    start = f"{prefix}."
+    return {name[len(start) :]: value for name, value in arrays.items() if name.startswith(start)}

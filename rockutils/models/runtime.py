@@ -1,0 +1,34 @@
+"""TensorFlow and Keras, imported without their start-up messages."""
+
+import os
+from pathlib import Path
+
+from numpy._core._multiarray_umath import __cpu_features__
+
+__all__ = ["KerasTensor", "fast_dtype", "keras", "layers", "tf"]
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+# TensorFlow's C++ code writes to standard error before it reads the settings above.
+_stderr = os.dup(2)
+try:
+    with Path(os.devnull).open("w") as _sink:
+        os.dup2(_sink.fileno(), 2)
+    import keras
+    import tensorflow as tf
+    from keras import KerasTensor, layers
+finally:
+    os.dup2(_stderr, 2)
+    os.close(_stderr)
+tf.get_logger().setLevel("ERROR")
+
+
+def fast_dtype() -> str:
+    """Return ``mixed_bfloat16`` on a CPU that has the instructions for it, else ``float32``.
+
+    ``$ROCKUTILS_DTYPE`` overrides the choice.
+    """
+    native = __cpu_features__.get("AVX512BF16") and not tf.config.list_physical_devices("GPU")
+    return os.environ.get("ROCKUTILS_DTYPE") or ("mixed_bfloat16" if native else "float32")

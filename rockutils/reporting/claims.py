@@ -1,0 +1,84 @@
+"""Hold each published claim against a run's tables."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from rockutils.reporting import published
+from rockutils.reporting.captions import display_name
+
+Claim = tuple[str, str, str]  # the claim, what we measured, the verdict
+WHOLE_NANJING = "put the whole set in data/nanjing, then ./run_all.sh --profile standard"
+
+
+def _verdict(low: float, high: float) -> str:
+    """Judge a claim that a quantity is positive from its interval."""
+    return "holds" if low > 0 else "does not hold" if high < 0 else "within noise"
+
+
+def fshnet_claims(
+    name: str, scores: pd.DataFrame, gains: pd.DataFrame, times: pd.DataFrame, three_groups: bool
+) -> Iterator[Claim]:
+    """Yield the FSHNet paper's claims, from notebook 05's tables for one collection."""
+    ours = scores.set_index("model").loc["fshnet"]
+    measured = f"{ours['image_accuracy']:.1%} of {ours['scored_images']} images"
+    if name == "nanjing":
+        quoted = published.FSHNET.loc["fshnet", "nanjing"]
+        verdict = "holds" if ours["image_accuracy_high"] >= quoted else "not under this split"
+        if not three_groups:
+            measured, verdict = f"{measured}, by rock type", f"not yet measured: {WHOLE_NANJING}"
+        yield f"FSHNet gets {quoted:.2%} on three rock groups", measured, verdict
+    if name == "sycamore":
+        quoted = published.FSHNET.loc["fshnet", "sycamore"]
+        verdict = "cannot be tested: our copy has four classes"
+        yield f"FSHNet gets {quoted:.0%} on five microfacies", measured, verdict
+    for row in gains.itertuples():
+        sign = row.difference * row.beyond_noise
+        claim = f"{display_name(row.model)} beats {display_name(row.against)}"
+        yield (
+            claim,
+            f"{100 * row.difference:+.1f} points, p = {row.p_value:.2f}",
+            _verdict(sign, sign),
+        )
+    fshnet, fusion = times.set_index("model").loc[["fshnet", "fusion"], "test_milliseconds"]
+    yield (
+        "FSHNet answers in half the fusion network's time",
+        f"{fshnet:.0f} against {fusion:.0f} ms from file to label",
+        "cannot be tested: the paper does not say what its times include",
+    )
+
+
+def alteration_claims(grid: pd.DataFrame, heat: pd.DataFrame) -> Iterator[Claim]:
+    """Yield the alteration paper's claims, from the tables of notebooks 03 and 06."""
+    accuracy, least = grid.set_index("model")["accuracy"], published.ALTERATION["accuracy"].min()
+    yield (
+        f"Every network and optimizer gets at least {least:.1%}",
+        f"{accuracy.min():.1%} to {accuracy.max():.1%}",
+        "holds" if accuracy.min() >= least else "does not hold",
+    )
+    means = accuracy.groupby(lambda name: name.split("-")[1]).mean()
+    lead = means[["adam", "rmsprop"]].min() - means[["sgd", "adadelta"]].max()
+    noise = 2 * grid["accuracy_sd"].mean()
+    yield (
+        "Adam and RMSprop are the most accurate optimizers",
+        ", ".join(f"{display_name(name)} {mean:.1%}" for name, mean in means.items()),
+        "cannot be tested with one repeat"
+        if pd.isna(noise)
+        else _verdict(lead - noise, lead + noise),
+    )
+    for row in heat.itertuples():
+        yield (
+            f"{display_name(row.model)}'s Grad-CAM avoids the extinct background",
+            f"{row.dark_heat:.1%} of the heat on {row.dark_area:.1%} of the area",
+            _verdict(row.avoidance_low, row.avoidance_high),
+        )
+    spread = heat.set_index("model")
+    vgg, others = spread.loc["vgg16"], spread.drop("vgg16")
+    yield (
+        "VGG16's maps are the most diffuse",
+        ", ".join(f"{display_name(n)} {value:.0%}" for n, value in spread["spread"].items()),
+        _verdict(
+            vgg["spread_low"] - others["spread_high"].max(),
+            vgg["spread_high"] - others["spread_low"].max(),
+        ),
+    )

@@ -1,0 +1,178 @@
+"""Score predictions, with intervals from resampling whole groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Held-out probabilities, (rows, classes), beside the table rows that they belong to."""
+
+    rows: pd.DataFrame
+    probabilities: np.ndarray
+    classes: np.ndarray
+
+    @classmethod
+    def pooled(cls, parts: Sequence[Self]) -> Self:
+        """Join folds. A class that a fold never learnt has probability zero there."""
+        classes = np.unique(np.concatenate([part.classes for part in parts]))
+        aligned = [part.probabilities @ (part.classes[:, None] == classes) for part in parts]
+        return cls(pd.concat([part.rows for part in parts]), np.vstack(aligned), classes)
+
+    @classmethod
+    def from_labels(cls, rows: pd.DataFrame, predicted: Any) -> Self:
+        """Wrap the answers of a model that gives no probabilities."""
+        classes, numbers = np.unique(np.asarray(predicted, str), return_inverse=True)
+        return cls(rows, np.eye(len(classes))[numbers], classes)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        """Each row's likeliest label."""
+        return self.classes[self.probabilities.argmax(axis=1)]
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """That label's probability."""
+        return self.probabilities.max(axis=1)
+
+    @property
+    def correct(self) -> np.ndarray:
+        """Whether that label is the true one."""
+        return self.predicted == self.rows["label"].to_numpy(str)
+
+    def where(self, mask: Any) -> Self:
+        """Keep some of the rows."""
+        mask = np.asarray(mask)
+        return type(self)(self.rows[mask], self.probabilities[mask], self.classes)
+
+    def by(self, column: str = "specimen") -> Self:
+        """Give one verdict for each specimen (in each repeat) by averaging its images."""
+        keys = [key for key in ("repeat", column, "label") if key in self.rows]
+        number = self.rows.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+        means = pd.DataFrame(self.probabilities).groupby(number).mean().to_numpy()
+        first = np.unique(number, return_index=True)[1]
+        return type(self)(self.rows.iloc[first], means, self.classes)
+
+    def confusion(self) -> pd.DataFrame:
+        """Count true classes (rows) against predicted ones (columns)."""
+        labels = np.union1d(self.classes, self.rows["label"].to_numpy(str))
+        counts = pd.crosstab(self.rows["label"].to_numpy(str), self.predicted)
+        return counts.reindex(index=labels, columns=labels, fill_value=0)
+
+
+def _resampled(values: np.ndarray, groups: pd.Series) -> np.ndarray:
+    """Return column sums: first of the data, then of each resample of its groups."""
+    sums = pd.DataFrame(values.astype(float)).groupby(groups.to_numpy()).sum().to_numpy()
+    random, count = np.random.default_rng(0), len(sums)
+    draws = (np.bincount(random.integers(count, size=count), None, count) for _ in range(RESAMPLES))
+    return np.array([sums.sum(axis=0), *(draw @ sums for draw in draws)])
+
+
+def _estimate(name: str, values: np.ndarray) -> dict[str, float]:
+    finite = values[np.isfinite(values)]
+    low, high = np.percentile(finite, [2.5, 97.5]) if len(finite) else (np.nan, np.nan)
+    return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+def mean_interval(name: str, values: np.ndarray, groups: pd.Series) -> dict[str, float]:
+    """Return a mean as ``name``, with its 95% ``name_low`` and ``name_high``."""
+    sums = _resampled(np.column_stack([values, np.ones(len(values))]), groups)
+    return _estimate(name, sums[:, 0] / sums[:, 1])
+
+
+def _class_scores(predictions: Predictions) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return the true labels, and precision, recall and F1 as (resamples, labels)."""
+    labels = np.unique(truth := predictions.rows["label"].to_numpy(str))
+    true, called = truth[:, None] == labels, predictions.predicted[:, None] == labels
+    sums = _resampled(np.hstack([true & called, true, called]), predictions.rows["group"])
+    hits, trues, calls = np.split(sums, 3, axis=1)
+    trues = np.where(trues > 0, trues, np.nan)  # A resample without the class does not score it.
+    precision = hits / np.maximum(calls, 1) + 0 * trues
+    return labels, {
+        "precision": precision,
+        "recall": hits / trues,
+        "f1": 2 * hits / (trues + calls),
+    }
+
+
+def log_loss(predictions: Predictions) -> float:
+    """Return the mean cross-entropy of the true labels."""
+    true = predictions.rows["label"].to_numpy(str)[:, None] == predictions.classes
+    return float(-np.log(np.maximum((predictions.probabilities * true).sum(axis=1), 1e-7)).mean())
+
+
+def calibration_error(predictions: Predictions, bins: int = 10) -> float:
+    """Return the mean gap between confidence and accuracy over equal-width bins (the ECE)."""
+    place = np.minimum(predictions.confidence * bins, bins - 1).astype(int)
+    gaps = np.bincount(place, predictions.confidence - predictions.correct)
+    return float(abs(gaps).sum() / len(place))
+
+
+def scores(predictions: Predictions) -> dict[str, Any]:
+    """Return the headline scores as fractions, each with its 95% ``_low`` and ``_high``.
+
+    Specimen accuracy is NaN unless every image's specimen is known.
+    """
+    rows = predictions.rows
+    result = {"scored_images": rows["path"].nunique(), "scored_groups": rows["group"].nunique()}
+    result |= mean_interval("image_accuracy", predictions.correct, rows["group"])
+    if rows["specimen"].notna().all():
+        verdicts = predictions.by("specimen")
+        result |= mean_interval("specimen_accuracy", verdicts.correct, verdicts.rows["group"])
+    else:
+        result |= _estimate("specimen_accuracy", np.array([np.nan]))
+    for name, values in _class_scores(predictions)[1].items():
+        result |= _estimate(f"macro_{name}", np.nanmean(values, axis=1))
+    return result | {"ece": calibration_error(predictions)}
+
+
+def score_table(results: dict[Any, Predictions]) -> pd.DataFrame:
+    """Return `scores` with one row for each model."""
+    table = pd.DataFrame([scores(result) for result in results.values()], pd.Index(list(results)))
+    return table.rename_axis("model") if table.index.nlevels == 1 else table
+
+
+def per_class(predictions: Predictions) -> pd.DataFrame:
+    """Return each class's precision, recall and F1, with intervals."""
+    labels, values = _class_scores(predictions)
+    rows = [
+        {k: v for name in values for k, v in _estimate(name, values[name][:, column]).items()}
+        for column in range(len(labels))
+    ]
+    table = pd.DataFrame(rows, pd.Index(labels, name="class"))
+    return table.assign(scored_images=predictions.rows.groupby("label")["path"].nunique())
+
+
+def compare(first: Predictions, second: Predictions) -> dict[str, Any]:
+    """Compare two models' accuracy on the same images: first minus second.
+
+    ``p_value`` is from swapping the two models' answers at random, a whole group at a time.
+    """
+    if list(first.rows["path"]) != list(second.rows["path"]):
+        raise ValueError("A paired comparison needs the same images in the same order.")
+    gain, groups = first.correct.astype(float) - second.correct, first.rows["group"]
+    sums = pd.Series(gain).groupby(groups.to_numpy()).sum().to_numpy()
+    random = np.random.default_rng(0)
+    swapped = np.array([random.choice([-1, 1], len(sums)) @ sums for _ in range(RESAMPLES)])
+    p_value = float((1 + np.sum(abs(swapped) >= abs(sums.sum()))) / (1 + RESAMPLES))
+    return mean_interval("difference", gain, groups) | {
+        "p_value": p_value,
+        "beyond_noise": p_value < 0.05,
+    }
+
+
+def in_percent(table: pd.DataFrame) -> pd.DataFrame:
+    """Write each score and its interval as one cell for reading, such as ``81.8 (75.0-88.1)``."""
+    shown = table.drop(columns=table.filter(regex="_(low|high)$").columns)
+    for name in (name for name in shown if f"{name}_low" in table):
+        cells = 100 * table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
+        shown[name] = [
+            "" if np.isnan(c[0]) else "{:.1f} ({:.1f} to {:.1f})".format(*c) for c in cells
+        ]
+    return shown.round(3)
