@@ -137,7 +137,7 @@ def test_the_whole_nanjing_set_runs_the_three_group_task(tmp_path, monkeypatch):
     assert table["label"].value_counts().to_dict() == counts
     assert table[["specimen", "rock_type"]].nunique().tolist() == [324, 108]
     assert set(table["light"]) == {"PPL", "XPL", "gypsum"}
-    described = public.classes().set_index("name")["description"]
+    described = public.classes().query("collection == 'nanjing'").set_index("name")["description"]
     assert all(name.isascii() and described[name] for name in table["rock_type"].unique())
     assert cross_validate(make_model("colour"), table, make_folds(table)).correct.all()
     assert with_groups(table, "rock_type")["group"].nunique() == 108
