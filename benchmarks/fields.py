@@ -58,6 +58,9 @@ def main() -> None:
     print(f"{(folders > 1).sum()} fields span two folders")
     print(f"{len(paths) - len(set(found.duplicate))} copies, {found.has_overlay.sum()} overlays")
     print(f"{processor:.1f} s of CPU, {wall:.1f} s of wall time, {megabytes:.0f} MB at most")
+    for first, second in found.links:
+        if expected[first] != expected[second]:
+            print("joined across true groups:", paths[first], paths[second])
 
 
 if __name__ == "__main__":

@@ -56,6 +56,8 @@ DETAIL_SIZE = 80
 DETAIL_CORRELATION = 0.95
 #: Mean change of colour, in levels, that still counts as a little recolouring.
 RECOLOURING = 30
+#: Levels of a sketch's colour that such a recolouring may leave unexplained, for JPEG's sake.
+COLOUR_RESIDUAL = 1.5
 
 
 @dataclass(frozen=True)
@@ -211,17 +213,36 @@ def _fingerprint(sketch: np.ndarray) -> np.ndarray:
 def _is_copy(
     first_sketch: np.ndarray, second_sketch: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> bool:
-    """Return whether some flip or turn gives two images nearly the same colours and detail."""
-    theirs = _detail(second)
-    for sketch, ours in zip(
-        _orientations(first_sketch), _orientations(_detail(first)), strict=True
-    ):
-        both = ~np.isnan(ours + theirs)
-        details = _unit(np.array([ours[both], theirs[both]]))
-        recolouring = np.abs(sketch - second_sketch).mean()
-        if details[0] @ details[1] >= DETAIL_CORRELATION and recolouring <= RECOLOURING:
-            return True
-    return False
+    """Return whether some flip or turn gives two images nearly the same detail and colours."""
+    ours = _detail(first), _colours(first_sketch, first)
+    detail, colours = _detail(second), _colours(second_sketch, second)
+    return any(
+        _same_detail(our_detail, detail) and _same_colours(our_colours, colours)
+        for our_detail, our_colours in zip(*map(_orientations, ours), strict=True)
+    )
+
+
+def _same_detail(first: np.ndarray, second: np.ndarray) -> bool:
+    both = ~np.isnan(first + second)
+    ours, theirs = _unit(np.array([first[both], second[both]]))
+    return bool(ours @ theirs >= DETAIL_CORRELATION)
+
+
+def _same_colours(first: np.ndarray, second: np.ndarray) -> bool:
+    """Return whether one gentle curve maps the colours. A new light recolours grain by grain."""
+    both = ~np.isnan(first + second).any(axis=2)
+    ours, theirs = first[both], second[both]
+    if not both.any() or np.abs(ours - theirs).mean() > RECOLOURING:
+        return False
+    terms = np.column_stack([np.ones(len(ours)), ours, ours**2])
+    residuals = theirs - terms @ np.linalg.lstsq(terms, theirs)[0]
+    return bool(residuals.std() <= COLOUR_RESIDUAL)
+
+
+def _colours(sketch: np.ndarray, thumbnail: np.ndarray) -> np.ndarray:
+    """Return the sketch of the rock, and NaN elsewhere."""
+    hidden = shrink((thumbnail == 0).astype(np.float32), (SKETCH_SIZE, SKETCH_SIZE)) > 0
+    return np.where(hidden[..., None], np.nan, sketch)
 
 
 def _detail(thumbnail: np.ndarray) -> np.ndarray:
