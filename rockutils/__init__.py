@@ -17,6 +17,8 @@ _HOMES = {
     "make_model": "models.choices",
     "audit": "study.auditing",
     "evaluate": "study.evaluation",
+    "train": "study.training",
+    "load_model": "study.trained",
     "show_source": "study.context",
     "Study": "study.context",
 }

@@ -35,6 +35,11 @@ def test_more_views_of_the_same_specimens_do_not_narrow_an_interval():
     assert width(250, 1) == pytest.approx(2 * 1.96 * 0.5 / 500**0.5, rel=0.1)
 
 
+def test_a_few_specimens_without_an_error_prove_little():
+    scores = metrics.scores(answers("ababab", "ababab", views=50))
+    assert scores["image_accuracy_low"] == pytest.approx(0.5407, abs=1e-4)  # Clopper and Pearson
+
+
 def test_a_specimens_verdict_averages_its_images():
     rows = pd.DataFrame({"label": "a", "specimen": "s", "group": 0, "path": range(3)})
     result = Predictions(rows, np.array([[0.4, 0.6], [0.4, 0.6], [1, 0]]), np.array(["a", "b"]))

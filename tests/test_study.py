@@ -14,7 +14,7 @@ from rockutils.errors import UnavailableError
 from rockutils.study import runner
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
-LAYERS = {"errors": 0, "data": 1, "models": 2, "reporting": 2, "study": 3, "cli": 4}
+LAYERS = {"errors": 0, "data": 1, "models": 2, "reporting": 2, "study": 3, "cli": 4, "__main__": 5}
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """Turn any source into the one table that the rest of the package works on."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from rockutils.data import images, listing, public, store
 from rockutils.errors import InputError, InputWarning, some
@@ -34,7 +35,7 @@ def _synthetic_folder() -> Path:
             section = synthetic.Section(rock, seed)
             for path, view in paths.items():
                 with store.atomic(path) as temporary:
-                    cv2.imencode(".png", section.photograph(*view)[..., ::-1])[1].tofile(temporary)
+                    Image.fromarray(section.photograph(*view)).save(temporary, compress_level=1)
 
     images.parallel(write, range(SYNTHETIC_SPECIMENS * len(synthetic.CLASSES)), "synthetic")
     return root
@@ -76,6 +77,15 @@ def survey(table: pd.DataFrame) -> pd.DataFrame:
     # Cameras fill 10, 12, 14 or 16 bits. A few files may all be dark, so they prove nothing.
     depth = max(10, deep.max() + deep.max() % 2) if len(deep) >= 4 else 16
     return table.assign(**facts | {"bits": np.where(facts["bits"] > 0, depth, 8)})
+
+
+def as_files(pictures: Sequence[np.ndarray], folder: str | Path) -> pd.DataFrame:
+    """Save pixels in a folder and return their table, since models take images as files."""
+    paths = [str(Path(folder, f"{number}.bmp")) for number in range(len(pictures))]
+    for pixels, path in zip(pictures, paths, strict=True):
+        Image.fromarray(pixels).save(path)
+    sizes = [pixels.shape[:2] for pixels in pictures]
+    return pd.DataFrame(sizes, columns=["height", "width"]).assign(path=paths, bits=8)
 
 
 def scan_collection(source: Source, specimen_pattern: str | None = None) -> pd.DataFrame:

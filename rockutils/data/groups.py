@@ -8,7 +8,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rockutils.data import store
-from rockutils.data.images import digests
+from rockutils.data.images import digests, identities
 from rockutils.data.tables import column_name
 from rockutils.errors import InputError, some
 
@@ -22,8 +22,10 @@ def matched(table: pd.DataFrame) -> store.Arrays:
     """Return what `find_fields` finds in a table's pixels, from the store if it is there."""
     from rockutils.data.fields import find_fields
 
-    paths = list(table["path"])
-    return store.cached("fields", digests(paths), lambda: dataclasses.asdict(find_fields(paths)))
+    def compute() -> store.Arrays:
+        return dataclasses.asdict(find_fields(list(table["path"]), list(table["bits"])))
+
+    return store.cached("fields", identities(table), compute)
 
 
 def with_fields(table: pd.DataFrame) -> pd.DataFrame:

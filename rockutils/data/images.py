@@ -34,7 +34,8 @@ class UnreadableError(InputError):
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Image.Image]:
+def opened(path: str | Path) -> Iterator[Image.Image]:
+    """Open an image, turning any failure to decode it into an `UnreadableError`."""
     try:
         with Image.open(path, formats=FORMATS) as image:
             yield image
@@ -53,11 +54,16 @@ def _opened(path: str | Path) -> Iterator[Image.Image]:
         raise UnreadableError(path, f"damaged or cut short ({error})") from None
 
 
+def is_deep(image: Image.Image) -> bool:
+    """Say whether a file that is open, and not yet decoded, has 16-bit samples."""
+    return any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
+
+
 def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray | None:
     """Return a 16-bit file's stored values, whose low bytes Pillow drops; None for 8 bits."""
     if image.mode in ("F", "I"):
         raise UnreadableError(path, "32-bit or signed pixels, where 8 or 16 bits are needed")
-    if not any(";16" in str(tile.args) for tile in getattr(image, "tile", [])):
+    if not is_deep(image):
         return None
     flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB
     values = cv2.imdecode(np.fromfile(path, np.uint8), flags)
@@ -67,7 +73,7 @@ def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray | None:
 
 
 def _decode(path: str | Path, bits: int, at_least: int | None = None) -> Image.Image:
-    with _opened(path) as image:
+    with opened(path) as image:
         values = _deep_values(image, path)
         if values is not None:
             # Many programs write the tag as 65535 whatever the camera, so it can only lower.
@@ -104,14 +110,14 @@ def read_resized(path: str | Path, size: Size, bits: int = 16) -> np.ndarray:
 
 def image_size(path: str | Path) -> Size:
     """Return the upright (height, width) from the file's header."""
-    with _opened(path) as image:
+    with opened(path) as image:
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         return image.size if turned else (image.height, image.width)
 
 
 def bits_used(path: str | Path) -> int:
     """Decode a file to its end; return the bits that a 16-bit file fills, or 0 for 8 bits."""
-    with _opened(path) as image:
+    with opened(path) as image:
         values = _deep_values(image, path)
         if values is not None:
             return max(8, int(values.max()).bit_length())

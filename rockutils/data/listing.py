@@ -37,7 +37,8 @@ def find_images(root: Path) -> list[Path]:
     return found
 
 
-def _facts_in_folders(name: str) -> dict[str, str]:
+def read_folders(name: str) -> tuple[dict[str, str], list[str]]:
+    """Return what a relative path's folders say (split, light...), and its other folders."""
     facts: dict[str, str] = {}
     others = []
     for folder in PurePosixPath(name).parent.parts:
@@ -46,7 +47,7 @@ def _facts_in_folders(name: str) -> dict[str, str]:
             facts[kinds[0]] = folder.lower() if kinds[0] == "split" else folder.upper()
         else:
             others.append(folder)
-    return facts | dict(zip(("label", "specimen"), others, strict=False))
+    return facts, others
 
 
 def list_folder(root: Path) -> pd.DataFrame:
@@ -58,7 +59,11 @@ def list_folder(root: Path) -> pd.DataFrame:
             "Give a folder with one sub-folder of images for each class."
         )
     names = pd.Series([path.relative_to(root).as_posix() for path in paths])
-    facts = pd.DataFrame([_facts_in_folders(name) for name in names], index=names.index)
+    folders = map(read_folders, names)
+    facts = pd.DataFrame(
+        [said | dict(zip(("label", "specimen"), rest, strict=False)) for said, rest in folders],
+        index=names.index,
+    )
     facts = facts.reindex(columns=list({*facts, "label", "specimen", "light"})).astype("str")
     facts["label"] = _one_spelling(facts["label"])
     # "slide1" under two classes is two slides.
@@ -79,13 +84,16 @@ def _one_spelling(column: pd.Series) -> pd.Series:
     return column.map(lambda v: spelling[" ".join(v.casefold().split())], na_action="ignore")
 
 
+def check_scale(value: float, where: str) -> None:
+    """Refuse a number of micrometres to the pixel that no microscope or scanner gives."""
+    if not 1e-3 <= value <= 1e3:
+        raise InputError(f"{where} is not a scale. Give micrometres a pixel, from 0.001 to 1000.")
+
+
 def _scales(column: pd.Series, path: Path) -> pd.Series:
     scales = pd.to_numeric(column.str.replace(",", "."), errors="coerce")
-    for line, value in column[column.notna() & ~scales.between(1e-3, 1e3)].items():
-        raise InputError(
-            f"{path}, line {line}: um_per_pixel is {value!r}. "
-            "Give a number between 0.001 and 1000, or leave it empty."
-        )
+    for line, text in column.dropna().drop_duplicates().items():
+        check_scale(scales[line], f"{path}, line {line}: um_per_pixel {text!r}")
     return scales
 
 

@@ -63,6 +63,11 @@ def is_original(name: str, table: pd.DataFrame) -> bool:
     return dict(found) == dict(zip(listed["name"], listed["sha256"], strict=True))
 
 
+def sealed() -> list[str]:
+    """Return the Sycamore specimens that were kept from the texture model's development."""
+    return list(pd.read_csv(CATALOGUE / "sycamore_sealed.csv", dtype=str)["specimen"])
+
+
 @functools.cache
 def classes() -> pd.DataFrame:
     """Return each class's English name and description. The translations are ours."""

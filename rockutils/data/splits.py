@@ -53,6 +53,17 @@ def inner_folds(
     return [(train, held) for train, held in masks if set(labels[train]) == set(labels)]
 
 
+def folds_in_turn(labels: np.ndarray, groups: np.ndarray, count: int) -> list[np.ndarray]:
+    """Deal the groups out in turn, class after class, and return a mask of each fold's rows.
+
+    Unlike `inner_folds`, this holds out only a few classes at a time where groups are scarce, so
+    it suits measuring a fixed recipe and not choosing one.
+    """
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    fold = np.argsort(np.argsort(labels[first], kind="stable"))[group] % count
+    return [fold == number for number in np.unique(fold) if fold.any()]
+
+
 def make_folds(table: pd.DataFrame, repeats: int = 1, seed: int = 0) -> np.ndarray:
     """Return each image's fold in each repeat, (repeats, images).
 

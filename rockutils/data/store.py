@@ -7,8 +7,11 @@ computed again, so the whole store can be deleted at any time.
 import hashlib
 import json
 import os
+import re
+import tempfile
 import uuid
 import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -22,12 +25,13 @@ from tqdm.auto import tqdm
 FORMAT = 1
 
 Arrays = dict[str, np.ndarray]
-_bypassed = ContextVar("bypassed", default=False)
+_moved: ContextVar[str] = ContextVar("moved", default="")
 
 
 def folder() -> Path:
     """Return the store's folder: ``$ROCKUTILS_CACHE``, or ``~/.cache/rockutils``."""
-    return Path(os.environ.get("ROCKUTILS_CACHE") or "~/.cache/rockutils").expanduser().absolute()
+    chosen = _moved.get() or os.environ.get("ROCKUTILS_CACHE") or "~/.cache/rockutils"
+    return Path(chosen).expanduser().absolute()
 
 
 def key(*parts: object) -> str:
@@ -49,13 +53,14 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def bypassed(active: bool = True) -> Iterator[None]:
-    """Compute everything afresh and save nothing: for timing, and for one-off images."""
-    token = _bypassed.set(active or _bypassed.get())
-    try:
-        yield
-    finally:
-        _bypassed.reset(token)
+def scratch() -> Iterator[Path]:
+    """Work in an empty store that is then thrown away: for timing, and for one-off images."""
+    with tempfile.TemporaryDirectory() as path:
+        token = _moved.set(path)
+        try:
+            yield Path(path)
+        finally:
+            _moved.reset(token)
 
 
 def _entry(kind: str, name: str) -> Path:
@@ -64,8 +69,6 @@ def _entry(kind: str, name: str) -> Path:
 
 def load(kind: str, name: str) -> Arrays | None:
     """Return an entry's arrays, or None if it is missing or damaged."""
-    if _bypassed.get():
-        return None
     try:
         with _entry(kind, name).open("rb") as file, np.load(file) as entry:
             return dict(entry)
@@ -75,8 +78,6 @@ def load(kind: str, name: str) -> Arrays | None:
 
 def save(kind: str, name: str, arrays: Mapping[str, Any]) -> None:
     """Save an entry."""
-    if _bypassed.get():
-        return
     with atomic(_entry(kind, name)) as temporary:
         np.savez(temporary, allow_pickle=False, **arrays)
 
@@ -133,6 +134,28 @@ def cached_rows(
                 place(position, row)
             bar.update(len(positions))
     return stacked
+
+
+def _own_files() -> Iterator[Path]:
+    """Yield only what this package wrote, in case the folder holds anything else."""
+    for path in folder().glob("*/??/*.npz"):
+        if re.fullmatch(r"\.?[0-9a-f]{32}", path.stem):
+            yield path
+    yield from folder().glob("synthetic/[0-9]/*/S[0-9][0-9]/?PL_[0-9][0-9].png")
+
+
+def sizes() -> dict[str, int]:
+    """Return the bytes held for each kind of entry."""
+    totals: Counter[str] = Counter()
+    for path in _own_files():
+        totals[path.relative_to(folder()).parts[0]] += path.stat().st_size
+    return dict(totals.most_common())
+
+
+def clear() -> None:
+    """Delete every entry."""
+    for path in list(_own_files()):
+        path.unlink(missing_ok=True)
 
 
 def progress(total: int, description: str, **options: Any) -> tqdm:

@@ -28,7 +28,8 @@ def augment(pixels: np.ndarray, view: int) -> np.ndarray:
     matrix = cv2.getRotationMatrix2D(((size - 1) / 2).tolist(), angle, zoom)
     matrix[:, 2] += size * random.uniform(-0.1, 0.1, 2)
     moved = cv2.warpAffine(pixels, matrix, size.tolist(), borderMode=cv2.BORDER_REFLECT)
-    return cv2.convertScaleAbs(np.flip(moved, np.flatnonzero(random.random(2) < 0.5)), alpha=gain)
+    flips = tuple(axis for axis in (0, 1) if random.random() < 0.5)
+    return cv2.convertScaleAbs(np.flip(moved, flips), alpha=gain)
 
 
 @functools.cache

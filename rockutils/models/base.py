@@ -21,6 +21,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     """
 
     state_: Arrays
+    calibrated = True  # whether ``fit`` itself makes the probabilities honest
 
     def fit(self, table: pd.DataFrame, y: Any = None, **options: Any) -> Self:
         """Learn from a table's images, and from ``y`` or else its ``label`` column."""
@@ -38,6 +39,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         """Return probabilities, (images, classes), in the table's order and ``classes_``'s."""
         raise NotImplementedError
+
+    def evidence(self, table: pd.DataFrame, labels: Any) -> list[np.ndarray] | None:
+        """Map where each image speaks for its label, from 0 to 1; None if this model cannot."""
+        return None
+
+    def numbers(self, labels: Any) -> np.ndarray:
+        """Return each label's position in ``classes_``."""
+        numbers = pd.Index(self.classes_).get_indexer(np.asarray(labels, str))
+        if (numbers < 0).any():
+            raise InputError(f"A label is not among the model's classes, {list(self.classes_)}.")
+        return numbers.astype(np.int64)
+
+    @property
+    def knows_scale(self) -> bool:
+        """Whether the model brings images that have a ``um_per_pixel`` to its training scale."""
+        return bool(np.isfinite(self.state_.get("side", np.nan)))
 
     def settings(self) -> dict[str, Any]:
         """Return the class's name and the parameters that decide what it learns."""

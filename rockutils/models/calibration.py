@@ -5,16 +5,17 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 
-def fit_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
-    """Return the factor on held-out scores whose softmax best predicts their labels.
+def fit_sharpness(
+    scores: np.ndarray, labels: np.ndarray, groups: np.ndarray, usual: float
+) -> float:
+    """Find the softmax factor that best predicts held-out labels, with each group counted once.
 
-    One imagined extra image of unknown class keeps the factor finite when none is wrong.
+    A log-normal prior around ``usual`` keeps it sensible when there are few groups or no errors.
     """
-    doubt = 1 / (len(labels) + 1)
-    spread = scores.std() or 1.0
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
 
     def loss(exponent: float) -> float:
-        logs = log_softmax(scores * np.exp(exponent) / spread, axis=1)
-        return -(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean()
+        logs = log_softmax(usual * np.exp(exponent) * scores, axis=1)
+        return 2 * exponent**2 - np.sum(logs[np.arange(len(labels)), labels] / sizes[group])
 
-    return float(np.exp(minimize_scalar(loss, bounds=(-5, 6), method="bounded").x) / spread)
+    return float(usual * np.exp(minimize_scalar(loss, bounds=(-5, 3)).x))

@@ -19,9 +19,16 @@ _GRID = {
     "epochs": 30,
     "patience": 5,
 }
-_MODULES = {"FineTuned": "finetune", "FSHNet": "fshnet", "Colour": "colour", "Majority": "base"}
+_MODULES = {
+    "FineTuned": "finetune",
+    "FSHNet": "fshnet",
+    "Colour": "colour",
+    "Majority": "base",
+    "Texture": "texture",
+}
 #: Each name's class and settings. Classes are imported when asked for, as most need TensorFlow.
 MODELS: dict[str, tuple[str, dict[str, Any]]] = {
+    "texture": ("Texture", {}),
     "fshnet": ("FSHNet", {}),
     "fshnet-printed": ("FSHNet", {"selector": "printed"}),
     "fshnet-frozen": ("FSHNet", {"epochs": 0}),
@@ -40,7 +47,8 @@ MODELS: dict[str, tuple[str, dict[str, Any]]] = {
     "colour": ("Colour", {}),
     "majority": ("Majority", {}),
 }
-DEFAULT = "fshnet-frozen"
+DEFAULT = "texture"
+MIN_CONFIDENCE = 0.7  # Below this probability, an answer is called uncertain.
 
 
 def model_class(kind: str) -> "type[Classifier]":

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
 from scipy.special import log_softmax, softmax
@@ -68,6 +69,7 @@ class FineTuned(Classifier):
     views: int | None = 4
     seed: int = 0
     keep: bool = True
+    calibrated = False
 
     def _check(self) -> None:
         for name, choices in (("head", HEADS), ("optimizer", OPTIMIZERS)):
@@ -115,7 +117,7 @@ class FineTuned(Classifier):
         return shared_network(shapes, self.head, classes, self.units, momentum, fast_dtype())
 
     def _train(self, table: pd.DataFrame, validation: pd.DataFrame | None) -> Arrays:
-        labels, batch = self._numbers(table["label"]), self._views(table)
+        labels, batch = self.numbers(table["label"]), self._views(table)
         watched = None if validation is None else self._activations(validation)
         steps = -(-len(table) // self.batch_size)
         # Keras's 0.99 suits the paper's 140 steps an epoch; with fewer, the statistics would lag.
@@ -137,7 +139,7 @@ class FineTuned(Classifier):
                 accuracy = loss = np.nan
                 if validation is not None and watched:
                     output = np.vstack([network.forward(x)[0] for x in _in_batches(watched)])
-                    accuracy, loss = _accuracy_and_loss(output, self._numbers(validation["label"]))
+                    accuracy, loss = _accuracy_and_loss(output, self.numbers(validation["label"]))
                 trained = _accuracy_and_loss(np.vstack(logits), labels[order])
                 history.append((*trained, accuracy, loss, optimizer.rate))
                 bar.update()
@@ -151,12 +153,6 @@ class FineTuned(Classifier):
                     optimizer.rate /= 2
         facts = {"history": history, "momentum": momentum, "seconds": time.perf_counter() - started}
         return (best or network.weights()) | {name: np.array(v) for name, v in facts.items()}
-
-    def _numbers(self, labels: Any) -> np.ndarray:
-        numbers = pd.Index(self.classes_).get_indexer(np.asarray(labels, str))
-        if (numbers < 0).any():
-            raise InputError(f"A label is not among the model's classes, {list(self.classes_)}.")
-        return numbers.astype(np.int64)
 
     def _each_batch(self, table: pd.DataFrame) -> Iterator[tuple[Network, Batch, slice]]:
         for start in range(0, len(table), 32):
@@ -179,11 +175,15 @@ class FineTuned(Classifier):
         They explain ``labels``, or else the predicted classes. A map with no positive evidence
         is all zero. `rockutils.models.network.CAM_LAYERS` names the layers.
         """
-        numbers = self._numbers(self.predict(table) if labels is None else labels)
+        numbers = self.numbers(self.predict(table) if labels is None else labels)
         heats = [net.gradcam(batch, numbers[rows]) for net, batch, rows in self._each_batch(table)]
         maps = [np.concatenate(branch) for branch in zip(*heats, strict=True)]
         scaled = [m / np.maximum(m.max(axis=(1, 2), keepdims=True), 1e-30) for m in maps]
         return dict(zip(self.backbones, scaled, strict=True))
+
+    def evidence(self, table: pd.DataFrame, labels: Any) -> list[np.ndarray]:
+        branches = self.gradcam(table, labels).values()
+        return list(np.mean([[cv2.resize(m, (28, 28)) for m in maps] for maps in branches], axis=0))
 
 
 def _in_batches(activations: Batch) -> Iterator[Batch]:

@@ -15,6 +15,7 @@ from rockutils.models.calibration import fit_sharpness
 
 #: The values of C to search. The first wins ties, and is used when no search is possible.
 PENALTIES = {"linear": (0.1, 0.01, 1.0, 0.001, 10.0), "rbf": (10.0, 1.0, 100.0)}
+USUAL_SHARPNESS = 1.5  # for scores that count votes
 
 
 def _prepare(x: np.ndarray, labels: np.ndarray, selector: object | None) -> Arrays:
@@ -74,11 +75,12 @@ def fit_svm(
         for penalty in penalties:
             machine = _machine(ready, labels[train], kernel, penalty)
             scores[penalty].append(_scores(state | machine, x[held]))
-    best, sharpness = penalties[0], 1.0
+    best, sharpness = penalties[0], USUAL_SHARPNESS
     if folds:
         truth = np.concatenate([labels[held] for _, held in folds])
         best = max(penalties, key=lambda c: np.mean(np.vstack(scores[c]).argmax(axis=1) == truth))
-        sharpness = fit_sharpness(np.vstack(scores[best]), truth)
+        owners = np.concatenate([groups[held] for _, held in folds])
+        sharpness = fit_sharpness(np.vstack(scores[best]), truth, owners, USUAL_SHARPNESS)
     state = _prepare(x, labels, selector) | {"sharpness": np.array(sharpness)}
     return state | _machine(_standardised(state, x), labels, kernel, best)
 

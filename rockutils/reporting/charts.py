@@ -19,8 +19,8 @@ def _rows(ax: Axes, names: Sequence[object] | pd.Index) -> None:
     ax.set_ylim(len(names) - 0.5, -0.5)
 
 
-def _legend(ax: Axes, columns: int = 3) -> None:
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, columnspacing=1)
+def _legend(ax: Axes) -> None:
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1)
 
 
 def counts(table: pd.DataFrame, ax: Axes, unit: str = "Images") -> None:
@@ -34,7 +34,7 @@ def counts(table: pd.DataFrame, ax: Axes, unit: str = "Images") -> None:
     ax.bar_label(bars, [f"{total:,.0f}" for total in left], padding=2)
     _rows(ax, table.index)
     ax.set(xlabel=unit, xlim=(0, 1.12 * left.max()))
-    _legend(ax, 4)
+    _legend(ax)
 
 
 def histograms(pixels: np.ndarray, ax: Axes) -> None:
@@ -135,7 +135,15 @@ def embedding(points: np.ndarray, labels: pd.Series, ax: Axes) -> None:
     """Draw a two-dimensional embedding, whose axes have no meaning."""
     for number, label in enumerate(sorted(labels.unique())):
         chosen = points[(labels == label).to_numpy()]
-        ax.scatter(*chosen.T, s=14, label=display_name(label), lw=0, alpha=0.85, **look(number))
+        ax.scatter(
+            chosen[:, 0],
+            chosen[:, 1],
+            14,
+            label=display_name(label),
+            lw=0,
+            alpha=0.85,
+            **look(number),
+        )
     ax.set(xticks=[], yticks=[])
     ax.spines[:].set_visible(True)
 
@@ -146,8 +154,8 @@ def ranked_weights(weights: np.ndarray, sources: np.ndarray, kept: int, ax: Axes
     for number, source in enumerate(dict.fromkeys(sources)):
         ranks = np.flatnonzero(sources[order] == source)
         label = f"{display_name(source)}: {np.sum(ranks < kept)} of {len(ranks):,} kept"
-        ax.vlines(ranks + 1, 0, weights[order][ranks], PALETTE[number], lw=0.5, label=label)
+        heights = np.where(sources[order] == source, weights[order], 0)
+        ax.stairs(heights, fill=True, color=PALETTE[number], lw=0, label=label)
     ax.axvline(kept, color="k", ls="--", lw=1)
     ax.set(xlabel="Rank of feature", ylabel="Weight")
-    for line in ax.legend().get_lines():
-        line.set_linewidth(4)
+    ax.legend()

@@ -12,7 +12,7 @@ FROZEN, TRAINED, PLAIN = "#D3E7F4", "#FBE0A6", "#EEEEEE"
 
 def architecture(channels: Mapping[str, int], units: int, kept: int, ax: Axes) -> None:
     """Draw two backbones, each with its number of channels, their head, and the SVM stage."""
-    boxes = {
+    boxes: dict[str, tuple[float, float, str, str]] = {
         "image": (0, 0.5, "Image\n224 x 224", PLAIN),
         "join": (4, 0.5, f"Join\n{sum(channels.values()):,}\nfeatures", PLAIN),
         "dense": (5, 1, f"Stage 1\nDense {units}", TRAINED),

@@ -80,6 +80,21 @@ def _estimate(name: str, values: np.ndarray) -> dict[str, float]:
     return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
+def _widened(estimate: dict[str, float], groups: int) -> dict[str, float]:
+    """Widen a share's interval to what so few groups could show even if all were right, or wrong.
+
+    Resampling alone would give 100% to 100% for five specimens without an error.
+    """
+    (name, value), (lower, low), (upper, high) = estimate.items()
+    surest = 0.025 ** (1 / groups)
+    return {name: value, lower: min(low, surest), upper: max(high, 1 - surest)}
+
+
+def _accuracy(name: str, predictions: Predictions) -> dict[str, float]:
+    groups = predictions.rows["group"]
+    return _widened(mean_interval(name, predictions.correct, groups), groups.nunique())
+
+
 def mean_interval(name: str, values: np.ndarray, groups: pd.Series) -> dict[str, float]:
     """Return a mean as ``name``, with its 95% ``name_low`` and ``name_high``."""
     sums = _resampled(np.column_stack([values, np.ones(len(values))]), groups)
@@ -121,14 +136,15 @@ def scores(predictions: Predictions) -> dict[str, Any]:
     """
     rows = predictions.rows
     result = {"scored_images": rows["path"].nunique(), "scored_groups": rows["group"].nunique()}
-    result |= mean_interval("image_accuracy", predictions.correct, rows["group"])
+    result |= _accuracy("image_accuracy", predictions)
     if rows["specimen"].notna().all():
-        verdicts = predictions.by("specimen")
-        result |= mean_interval("specimen_accuracy", verdicts.correct, verdicts.rows["group"])
+        result |= _accuracy("specimen_accuracy", predictions.by("specimen"))
     else:
         result |= _estimate("specimen_accuracy", np.array([np.nan]))
     for name, values in _class_scores(predictions)[1].items():
-        result |= _estimate(f"macro_{name}", np.nanmean(values, axis=1))
+        result |= _widened(
+            _estimate(f"macro_{name}", np.nanmean(values, 1)), rows["group"].nunique()
+        )
     return result | {"ece": calibration_error(predictions)}
 
 
@@ -141,10 +157,11 @@ def score_table(results: dict[Any, Predictions]) -> pd.DataFrame:
 def per_class(predictions: Predictions) -> pd.DataFrame:
     """Return each class's precision, recall and F1, with intervals."""
     labels, values = _class_scores(predictions)
-    rows = [
-        {k: v for name in values for k, v in _estimate(name, values[name][:, column]).items()}
-        for column in range(len(labels))
-    ]
+    groups = predictions.rows.groupby("label")["group"].nunique()
+    rows: list[dict[str, float]] = [{} for _ in labels]
+    for name, resamples in values.items():
+        for row, label, column in zip(rows, labels, resamples.T, strict=True):
+            row |= _widened(_estimate(name, column), groups[label])
     table = pd.DataFrame(rows, pd.Index(labels, name="class"))
     return table.assign(scored_images=predictions.rows.groupby("label")["path"].nunique())
 

@@ -2,6 +2,8 @@
 
 import base64
 import functools
+import io
+import re
 from pathlib import Path
 
 import cv2
@@ -11,6 +13,7 @@ from markupsafe import Markup
 
 from rockutils.data import store
 from rockutils.reporting.captions import display_name
+from rockutils.reporting.style import cjk_font
 
 
 def data_url(pixels: np.ndarray) -> str:
@@ -39,7 +42,24 @@ def render(template: str, **values: object) -> str:
     return _templates().get_template(f"{template}.html").render(**values)
 
 
+def _font_face(html: str) -> str:
+    """Embed the page's Chinese, Japanese and Korean glyphs, for readers who have no such font."""
+    glyphs = "".join(set(re.findall("[\u2e80-\uffef]", html)))
+    if not glyphs:
+        return ""
+    from fontTools import subset, ttLib
+
+    font, file = ttLib.TTFont(cjk_font(), fontNumber=2), io.BytesIO()  # the simplified Chinese one
+    subsetter = subset.Subsetter(subset.Options(layout_features=[]))
+    subsetter.populate(text=glyphs)
+    subsetter.subset(font)
+    font.save(file)
+    source = "data:font/otf;base64," + base64.b64encode(file.getvalue()).decode()
+    return f"@font-face {{ font-family: embedded; src: url({source}); }}"
+
+
 def write_page(html: str, path: Path) -> None:
     """Save a page atomically."""
+    html = html.replace("</style>", _font_face(html) + "</style>", 1)
     with store.atomic(path) as temporary:
         temporary.write_text(html, encoding="utf-8")

@@ -7,11 +7,14 @@ import cv2
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from rockutils.data.images import files, read_resized
+from rockutils.data import store
+from rockutils.data.images import files, identities, parallel, read_resized
 from rockutils.reporting.captions import display_name
-from rockutils.reporting.style import panels
+from rockutils.reporting.style import PALETTE, panels
 
 
 def thumbnails(table: pd.DataFrame, width: int = 320) -> list[np.ndarray]:
@@ -61,3 +64,39 @@ def gallery(table: pd.DataFrame, columns: int = 4) -> Figure:
         picks = [members[(order == n) & (members["light"] == light)].head(1) for n, light in slots]
         rows[str(label)] = [thumbnails(pick)[0] if len(pick) else blank for pick in picks]
     return plate("What each class looks like", rows, [light for _, light in slots])
+
+
+def remember_thumbnails(table: pd.DataFrame) -> None:
+    """Keep small copies of training images in the store, so that a model file needs no pixels."""
+
+    def keep(row: int) -> None:
+        rows = table.iloc[[row]]
+        store.cached("thumbnails", identities(rows), lambda: {"pixels": thumbnails(rows, 160)[0]})
+
+    parallel(keep, range(len(table)), "thumbnails")
+
+
+def remembered_thumbnail(identity: str) -> np.ndarray | None:
+    """Return a copy that `remember_thumbnails` kept on this computer, if there is one."""
+    return (store.load("thumbnails", store.key([identity])) or {}).get("pixels")
+
+
+def class_map(title: str, overview: np.ndarray, grid: np.ndarray, shares: pd.Series) -> Figure:
+    """Draw a scan beside its grid of labels. Statuses, in brackets, are grey; glass is white."""
+    height, width = overview.shape[:2]
+    figure, axes = panels(title, 2, size=(4, 0.9 + 4 * min(height / width, 2)))
+    greys = {"(uncertain)": "0.85", "(unfamiliar)": "0.6"}
+    classes = sorted(set(shares.index) - set(greys))
+    many = colormaps["viridis"](np.linspace(0, 1, len(classes)))
+    colours = greys | dict(zip(classes, PALETTE if len(classes) < 8 else many, strict=False))
+    painted = [[to_rgb(colours.get(label, "white")) for label in row] for row in grid]
+    for ax, image in zip(axes, (overview, painted), strict=True):
+        ax.imshow(image, extent=(0, width, height, 0))
+        ax.set(xticks=[], yticks=[])
+        ax.spines[:].set_visible(True)
+    keys = [Patch(color=colours[label]) for label in shares.index]
+    names = [f"{label}: {share:.0%}" for label, share in shares.items()]
+    figure.legend(
+        keys, names, loc="outside lower center", ncols=4, title="Share of the rock's area"
+    )
+    return figure

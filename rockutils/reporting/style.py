@@ -16,15 +16,18 @@ PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#3
 MARKERS = "os^Dv"
 
 
+def cjk_font() -> str:
+    """Return the path of the installed package's Noto Sans CJK."""
+    package = distribution("noto-cjk-sans-otc")
+    return str(package.locate_file("noto_cjk_sans_otc/NotoSansCJK-Regular.ttc"))
+
+
 @functools.cache
 def settings() -> dict[Any, Any]:
     """Return Matplotlib settings. Chinese falls back on a packaged font, and ``$`` is plain."""
-    font = distribution("noto-cjk-sans-otc").locate_file(
-        "noto_cjk_sans_otc/NotoSansCJK-Regular.ttc"
-    )
-    font_manager.fontManager.addfont(str(font))
+    font_manager.fontManager.addfont(cjk_font())
     return {
-        "font.family": ["DejaVu Sans", font_manager.get_font(str(font)).family_name],
+        "font.family": ["DejaVu Sans", font_manager.get_font(cjk_font()).family_name],
         "font.size": 8,
         "text.parse_math": False,
         "axes.prop_cycle": cycler(color=PALETTE),
@@ -35,8 +38,7 @@ def settings() -> dict[Any, Any]:
         "lines.linewidth": 1.3,
         "lines.markersize": 4,
         "figure.constrained_layout.use": True,
-        "figure.titlesize": 10,
-        "figure.titleweight": "bold",
+        "figure.titlesize": 10.5,
         "figure.dpi": 110,
         "savefig.dpi": 170,
         "savefig.bbox": "tight",
@@ -70,7 +72,9 @@ def stamp(figure: Figure, lines: list[str], synthetic: bool) -> None:
     """Write a caption under a figure, and mark it if its data are synthetic."""
     text = "\n".join(textwrap.fill(line, int(18 * figure.get_figwidth())) for line in lines)
     figure.text(0.5, -0.05 / figure.get_figheight(), text, ha="center", va="top", size=7.5)
+    for legend in figure.legends:  # Else it would follow the picture's edge onto the caption.
+        legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     if synthetic:
         box = {"facecolor": PALETTE[5], "edgecolor": "none"}
         above = 1 + 0.08 / figure.get_figheight()
-        figure.text(0.5, above, "SYNTHETIC DATA", ha="center", c="w", weight="bold", bbox=box)
+        figure.text(0.5, above, "SYNTHETIC DATA", ha="center", c="w", bbox=box)

@@ -56,6 +56,10 @@ class Audit:
             f"classes, {count['field']:,} fields, {specimens}."
         )
 
+    def fields(self, table: pd.DataFrame) -> pd.Series:
+        """Return the fields that were found, for some of the audited rows."""
+        return table["path"].map(self.images.drop_duplicates("path").set_index("path")["field"])
+
     def _sheets(self) -> dict[str, tuple[int, list]]:
         sheets = {}
         for label, rows in self.images.dropna(subset="field").groupby("label"):
@@ -88,8 +92,12 @@ class Audit:
         """Write ``audit.html`` and ``images.csv``, and return the page's path."""
         listed = self.images[["name", "label", "specimen", "field", "problem"]]
         write_table(listed.rename(columns={"name": "path"}), Path(folder, "images.csv"))
-        pages.write_page(self.html(), page := Path(folder, "audit.html"))
-        return page
+        return self.write_page(Path(folder, "audit.html"))
+
+    def write_page(self, path: Path) -> Path:
+        """Write the page alone."""
+        pages.write_page(self.html(), path)
+        return path
 
     def __repr__(self) -> str:
         return "\n- ".join([self.summary, *(finding.title for finding in self.findings)])

@@ -4,7 +4,7 @@ import inspect
 import logging
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -26,7 +26,7 @@ from rockutils.study import runs
 from rockutils.study.parameters import check_injected
 from rockutils.study.profiles import PROFILES
 
-About = pd.DataFrame | list[pd.DataFrame]
+About: TypeAlias = pd.DataFrame | list[pd.DataFrame]
 
 
 def show_source(function: Any) -> Code:
@@ -42,8 +42,7 @@ class Study:
     profile
         ``quick``, ``standard`` or ``paper``.
     out
-        Where figures and tables go; by default ``runs/PROFILE``. Relative paths, here and in
-        `load`, start at the checkout, so JupyterLab and papermill agree.
+        Where figures and tables go; by default ``runs/PROFILE``.
     """
 
     def __init__(self, profile: str = "quick", out: str = "", seed: int = 0):
@@ -52,18 +51,24 @@ class Study:
         if profile not in PROFILES:
             raise InputError(f"profile is {profile!r}. Choose from {', '.join(PROFILES)}.")
         self.name, self.profile, self.seed = profile, PROFILES[profile], seed
-        self.out = public.home() / Path(out or f"runs/{profile}").expanduser()
+        self._cut_short = False  # until a thinned table is loaded
+        self.out = self.resolve(out or f"runs/{profile}")
         if self.out.resolve() == (public.home() / "figures").resolve():
             raise InputError("Only `rockutils run --out figures` may replace figures/.")
         logging.basicConfig(format="  %(message)s")
         runs.log.setLevel(os.environ.get("ROCKUTILS_LOG", "WARNING"))
         plt.rcParams.update(style.settings())
 
+    @staticmethod
+    def resolve(path: str) -> Path:
+        """Start a relative path at the checkout, so that JupyterLab and papermill agree."""
+        return public.home() / Path(path).expanduser()
+
     def load(self, data: str, split_by: str = "", whole: bool = False) -> pd.DataFrame:
         """Load and group a collection, thinned as the profile says unless ``whole``."""
-        table = load_collection(data if data in NAMES else public.home() / Path(data).expanduser())
+        table = load_collection(data if data in NAMES else self.resolve(data))
         if self.profile.thinning and not whole:
-            table = thin(table, *self.profile.thinning, self.seed)
+            table, self._cut_short = thin(table, *self.profile.thinning, self.seed), True
         return with_groups(table, split_by or None)
 
     def model(self, name: str, **settings: Any) -> Classifier:
@@ -72,6 +77,8 @@ class Study:
         if epochs := getattr(model, "epochs", 0):
             epochs = min(epochs, self.profile.epochs or epochs)
             model.set_params(epochs=epochs, views=self.profile.views, seed=self.seed)
+        if name == "texture" and self.profile.shortened:
+            model.set_params(levels=2, disturbed=16)
         return model.set_params(**settings)
 
     def holdout(self, table: pd.DataFrame) -> Split:
@@ -117,7 +124,7 @@ class Study:
         return folder / about.attrs["name"] / Path(name).with_stem(Path(name).stem + suffix)
 
     def _profile_note(self) -> str:
-        return f"{self.name} profile" + (", cut short: not a result" * self.profile.shortened)
+        return f"{self.name} profile" + (", cut short: not a result" * self._cut_short)
 
     def figure(
         self, figure: Figure, name: str, about: About, plate: bool = False, split: bool = True
@@ -160,4 +167,4 @@ class Study:
         """Show a finding that the notebook worded from its results."""
         warning = "\n\n*This run was cut short. It shows the method; do not quote its numbers.*"
         safe = text.replace("<", "&lt;").replace("$", r"\$").replace("[", r"\[")
-        display(Markdown(safe + warning * self.profile.shortened))
+        display(Markdown(safe + warning * self._cut_short))

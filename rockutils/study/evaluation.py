@@ -14,9 +14,10 @@ from rockutils.data.groups import HOW_TO_GIVE_IDS, with_groups
 from rockutils.data.splits import make_folds, read_folds, write_folds
 from rockutils.errors import InputError
 from rockutils.models.choices import DEFAULT, make_model
-from rockutils.reporting import metrics
+from rockutils.reporting import metrics, trust
 from rockutils.reporting.captions import caption
 from rockutils.reporting.metrics import Predictions
+from rockutils.reporting.pages import render
 from rockutils.study.runs import cross_validate
 
 MEANINGS = {
@@ -58,6 +59,11 @@ class Evaluation:
         rows = {name: metrics.compare(first, other) for name, other in others}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("against")
 
+    @cached_property
+    def disputed(self) -> pd.DataFrame:
+        """The specimens whose labels the subject disputes. They count in every score."""
+        return trust.disputed(self.predictions[self.model])
+
     @property
     def meaning(self) -> str:
         """What the scores do and do not promise."""
@@ -87,19 +93,27 @@ class Evaluation:
         columns = self.scores.filter(regex="accuracy|f1|ece$").dropna(axis=1, how="all")
         gains = metrics.in_percent(self.comparisons)
         gains["verdict"] = np.where(gains.pop("beyond_noise"), "more than noise", "within noise")
-        return {
+        lights = metrics.score_table(trust.by_light(self.predictions[self.model]))
+        sections = {
             "Percent right, with 95% intervals": metrics.in_percent(columns),
             f"{self.model} in each class": metrics.in_percent(self.per_class),
             f"Points of image accuracy that {self.model} gains, paired": gains,
+            f"{self.model} in each light": metrics.in_percent(
+                lights.filter(regex="accuracy").rename_axis("light")
+                if len(lights) > 1
+                else lights[:0]
+            ),
+            "Labels worth a second look (they count in the scores)": self.disputed.head(10).round(
+                2
+            ),
         }
+        return {title: table for title, table in sections.items() if len(table)}
 
     def __repr__(self) -> str:
         tables = [f"{title}\n{table.to_string()}" for title, table in self._sections().items()]
         return "\n\n".join([caption(self.table), *tables, self.meaning])
 
     def _repr_html_(self) -> str:
-        from rockutils.reporting.pages import render
-
         return render("tables", lead=caption(self.table), tables=self._sections(), end=self.meaning)
 
 

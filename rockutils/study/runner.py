@@ -33,6 +33,13 @@ def notebook_folder() -> Path:
     return next(p for p in (package / "notebooks", package.parent / "notebooks") if p.is_dir())
 
 
+def copy_notebooks(folder: Path) -> list[Path]:
+    """Copy the notebooks into a folder, leaving alone any that are already there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    new = [path for path in notebook_folder().glob("*.ipynb") if not (folder / path.name).exists()]
+    return [shutil.copyfile(path, folder / path.name) for path in new]
+
+
 def choose_sources(data: str | None) -> tuple[list[str], str]:
     """Return the collections for FSHNet, and the one for the alteration paper's grid.
 
@@ -65,9 +72,9 @@ def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[tuple[Path, Pa
         "03": [{"data": grid}],
         "06": [{"data": grid, "fusion_data": fshnet[0], "fusion_split_by": split_by}],
         "08": [{"data": fshnet, "grid_data": grid}],
-        "09": [{"data": every}],
+        "09": [{"data": every, "tuned_on": fshnet}],
         "10": [{"data": fshnet, "grid_data": grid, "split_by": split_by}],
-        "11": [{"data": fshnet[-1]}],
+        "11": [{"data": grid if every == [grid] else "synthetic"}],
     }
     for notebook in sorted(notebook_folder().glob("[0-9][0-9]_*.ipynb")):
         yield from ((notebook, parameters) for parameters in special.get(notebook.name[:2], each))

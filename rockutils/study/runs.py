@@ -94,9 +94,10 @@ def milliseconds_per_image(model: Classifier, split: Split) -> float:
     """Time a fitted model from test files to labels, warm, with nothing taken from the store."""
 
     def compute() -> store.Arrays:
-        fitted, sample = fit(model, split), split.test.head(32)
-        with store.bypassed():
-            fitted.predict(sample.head(8))
+        fitted, sample = fit(model, split), split.test.head(16)
+        with store.scratch():
+            fitted.predict(sample.head(2))
+        with store.scratch():
             started = time.perf_counter()
             fitted.predict(sample)
         return {"time": np.array(1000 * (time.perf_counter() - started) / len(sample))}

@@ -1,0 +1,94 @@
+"""Rock as texture: statistics of frozen DINOv2 tokens over a pyramid of tiles."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from rockutils.models.dinov2 import PATCH, PREFIX_TOKENS, WIDTH, dinov2_tokens
+from rockutils.models.runtime import fast_dtype, tf
+from rockutils.models.weights import load_weights
+
+TILE = 168, 224  # height and width: 4:3, like most microscope cameras
+BLOCKS = 5, 7, 9, 11
+COLUMNS = np.arange(2 * len(BLOCKS) * WIDTH).reshape(2, len(BLOCKS), WIDTH)  # mean or SD, block
+MOST_TILES = 8  # along one side
+MIRRORS = (), (0,), (1,), (0, 1)  # Tiles take turns, so pooling averages over mirror images.
+
+Pyramid = list[tuple[int, int]]  # the rows and columns of tiles at each level
+
+
+def pyramid(size: tuple[int, ...], levels: int, extent: float = 1.0) -> Pyramid:
+    """Choose the tilings of an image of this height and width. Level n has about n by n tiles.
+
+    ``extent`` is the width of rock in the image over that in a training image, so that a tile
+    covers about as much rock as it did in training.
+
+    >>> pyramid((1024, 1280), levels=3), pyramid((1024, 1280), levels=2, extent=2)
+    ([(1, 1), (2, 2), (3, 3)], [(2, 2), (4, 4)])
+    """
+    tall = math.sqrt(size[0] / TILE[0] / (size[1] / TILE[1]))
+    sides = sorted({round(level * extent) for level in range(1, levels + 1)} - {0}) or [1]
+
+    def count(tiles: float) -> int:
+        return min(max(round(tiles), 1), MOST_TILES)
+
+    return [(count(side * tall), count(side / tall)) for side in sides]
+
+
+def _mirror(tiles: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
+    """Mirror each tile in its own way. Doing so twice restores them."""
+    return np.stack([np.flip(tile, MIRRORS[index % 4]) for index, tile in enumerate(tiles)])
+
+
+def cut(pixels: np.ndarray, grids: Pyramid) -> np.ndarray:
+    """Resize an image to fill each grid in turn, and return all the tiles, row by row."""
+    tiles = []
+    for rows, columns in grids:
+        size = columns * TILE[1], rows * TILE[0]
+        method = cv2.INTER_AREA if len(pixels) > 1.05 * size[1] else cv2.INTER_CUBIC
+        resized = cv2.resize(pixels, size, interpolation=method)
+        tiles += [tile for strip in np.vsplit(resized, rows) for tile in np.hsplit(strip, columns)]
+    return _mirror(tiles)
+
+
+@functools.cache
+def _network(dtype: str) -> Callable[[np.ndarray], tf.Tensor]:
+    model = dinov2_tokens(load_weights("dinov2s"), TILE, BLOCKS, dtype)
+    return tf.function(
+        lambda tiles: model(tiles)[:, :, PREFIX_TOKENS:],
+        input_signature=[tf.TensorSpec((None, *TILE, 3), tf.uint8)],
+        autograph=False,
+    )
+
+
+def _tokens(tiles: np.ndarray) -> np.ndarray:
+    """Return the patch tokens, (tiles, blocks, patches, WIDTH)."""
+    network = _network(fast_dtype())
+    return np.concatenate([network(tiles[start : start + 5]) for start in range(0, len(tiles), 5)])
+
+
+def describe(images: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """Sum up each image's tiles as the mean and SD of four blocks' tokens, laid out as COLUMNS."""
+    ends = np.cumsum([len(tiles) for tiles in images])
+    return [
+        np.stack([tokens.mean(axis=(0, 2)), tokens.std(axis=(0, 2))]).ravel()
+        for tokens in np.split(_tokens(np.concatenate(images)), ends[:-1])
+    ]
+
+
+def contributions(pixels: np.ndarray, grids: Pyramid, weights: np.ndarray) -> np.ndarray:
+    """Map each place's part in the score ``features @ weights``, which is the map's mean."""
+    tokens = _tokens(cut(pixels, grids))
+    mean, spread = tokens.mean((0, 2), keepdims=True), tokens.std((0, 2), keepdims=True) + 1e-9
+    on_mean, on_spread = weights[COLUMNS][:, :, None]
+    # The tangent to the square root shares the SD among the patches.
+    parts = on_mean * tokens + on_spread * ((tokens - mean) ** 2 / spread + spread) / 2
+    tiles = _mirror(parts.sum(axis=(1, 3)).reshape(len(tokens), TILE[0] // PATCH, -1))
+    counts = [rows * columns for rows, columns in grids]
+    levels = zip(np.split(tiles, np.cumsum(counts)[:-1]), grids, strict=True)
+    maps = [np.block([list(row) for row in np.split(level, rows)]) for level, (rows, _) in levels]
+    resized = [cv2.resize(each, maps[-1].shape[::-1]) for each in maps]
+    return np.average(resized, axis=0, weights=counts).astype(np.float32)

@@ -1,0 +1,215 @@
+"""From a folder to a model file, predictions, a report and a map."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from rockutils import InputError, load_model, make_model, train
+from rockutils.cli import main
+from rockutils.data import scans, store
+from rockutils.data.synthetic import Section
+from rockutils.study import modelfile, training
+from rockutils.study.widgets import picker
+
+FIRST_FORMAT = Path(__file__).parent / "data" / "format1"
+ROCKS = ["igneous", "metamorphic", "sedimentary"]
+
+
+@pytest.fixture(scope="module")
+def model_file(sections, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "my.rockmodel"
+    assert main(["train", str(sections), "--um-per-pixel", "2", "--out", str(path)]) == 0
+    return path
+
+
+@pytest.fixture
+def new(tmp_path):
+    """Two new specimens, an empty file, and a picture of no rock with an awkward name."""
+    for rock, specimen in (("metamorphic", "=A1"), ("sedimentary", "岩2")):
+        (folder := tmp_path / "new" / specimen).mkdir(parents=True)
+        for angle in (0, 30):
+            pixels = Section(rock, 77, (144, 192)).photograph("XPL", angle)
+            Image.fromarray(pixels).save(folder / f"{angle}.png")
+    (folder / "empty.jpg").touch()
+    Image.new("RGB", (200, 150), "red").save(tmp_path / "new" / "<script>.png")
+    return tmp_path / "new"
+
+
+def test_the_model_file_says_what_it_is_and_holds_no_path_or_pickle(model_file, sections):
+    about, arrays = modelfile.read(model_file)
+    assert (about["classes"], about["scores"]["split_by"]) == (ROCKS, "specimen")
+    assert not any(array.dtype.hasobject for array in arrays.values())
+    texts = json.dumps(about) + str([a.tolist() for a in arrays.values() if a.dtype.kind == "U"])
+    assert "igneous/S0/PPL_0.png" in texts
+    assert str(sections.parent) not in texts
+    assert "accuracy to expect on new specimens" in repr(load_model(model_file))
+    assert model_file.with_suffix(".audit.html").exists()
+
+
+def test_every_image_gets_a_row_and_every_specimen_a_verdict(model_file, new, tmp_path):
+    out = tmp_path / "answers.csv"
+    with pytest.warns(UserWarning, match="empty.jpg: unreadable: the file is empty"):
+        assert main(["predict", str(model_file), str(new), "--out", str(out), "--report"]) == 0
+    rows = pd.read_csv(out)
+    assert list(rows) == ["path", "label", "confidence", "status", *ROCKS]
+    assert rows["status"].tolist() == ["unfamiliar", *["ok"] * 4, "unreadable"]
+    np.testing.assert_allclose(rows[ROCKS][:5].sum(axis=1), 1, atol=1e-4)
+    verdicts = pd.read_csv(tmp_path / "answers_specimens.csv")
+    assert verdicts[["specimen", "images", "label"]].to_numpy().tolist() == [
+        ["'=A1", 2, "metamorphic"],
+        ["岩2", 2, "sedimentary"],
+    ]
+    page = out.with_suffix(".html").read_text(encoding="utf-8")
+    assert page.index("empty.jpg") < page.index("&lt;script&gt;.png") < page.index("=A1/0.png")
+    assert page.count('<img src="data:') == 5 * (2 + 3)
+    assert "<script" not in page
+    assert "@font-face" in page
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
+@pytest.mark.filterwarnings("ignore:Copy these files")
+def test_a_browser_reads_the_report_as_written(model_file, new, tmp_path):
+    page = load_model(model_file).predict(new).report(tmp_path / "report.html")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        "chromium",
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={tmp_path}/u",
+    ]
+    dom = subprocess.run([*command, page.as_uri()], capture_output=True, timeout=90, check=True)
+    tags = re.findall(r"<(\w+)", dom.stdout.decode())
+    assert (tags.count("img"), tags.count("script")) == (25, 0)
+
+
+def test_the_level_of_abstention_is_the_users(model_file, new):
+    model = load_model(model_file)
+    assert set(model.predict(new / "=A1", min_confidence=1).images["status"]) == {"uncertain"}
+    with pytest.raises(InputError, match="fraction from 0 to 1"):
+        model.predict(new, min_confidence=70)
+
+
+@pytest.mark.parametrize("name", ["fshnet", "efficientnetv2b0", "colour"])
+def test_other_models_reload_with_the_same_answers(name, table, tmp_path, monkeypatch):
+    def brief(name):
+        model = make_model(name)
+        return model.set_params(epochs=1, views=0) if hasattr(model, "epochs") else model
+
+    for module in (training, sys.modules["rockutils.study.evaluation"]):
+        monkeypatch.setattr(module, "make_model", brief)
+    table = table[table["specimen"].isin(["S0", "S1", "S3", "S4"])]
+    model = train(table, name)
+    model.save(tmp_path / "model")
+    paths = list(table["path"][:2])
+    if name == "fshnet":  # in another process, with an empty store
+        command = [sys.executable, "-m", "rockutils", "predict", "model", *paths, "--out", "a.csv"]
+        environment = os.environ | {"ROCKUTILS_CACHE": str(tmp_path)}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, check=True
+        )
+        assert b"oneDNN" not in done.stderr
+        again = pd.read_csv(tmp_path / "a.csv")
+    else:
+        answers = load_model(tmp_path / "model").predict(*paths)
+        again = answers.images
+        assert len(answers.cards()[0]["pictures"]) == (1 if name == "colour" else 2)
+    np.testing.assert_allclose(again[ROCKS[:2]], model.predict(*paths).probabilities, atol=1e-3)
+
+
+def test_a_file_of_the_first_format_opens_with_its_answers():
+    expected = pd.read_csv(FIRST_FORMAT / "answers.csv")
+    rows = load_model(FIRST_FORMAT / "synthetic.model").predict(FIRST_FORMAT).images
+    assert rows["label"].tolist() == expected["label"].tolist()
+    np.testing.assert_allclose(rows[ROCKS], expected[ROCKS], atol=0.02)
+
+
+def test_a_damaged_foreign_or_newer_file_is_refused(model_file, tmp_path, monkeypatch):
+    content, path = model_file.read_bytes(), tmp_path / "model"
+    for spoilt in (content[:5000], content[:30_000] + b"x" * 9 + content[30_009:], b"hello"):
+        path.write_bytes(spoilt)
+        with pytest.raises(InputError, match="damaged, or is not a rockutils model"):
+            load_model(path)
+    with zipfile.ZipFile(path, "w") as archive, archive.open("about.npy", "w") as entry:
+        np.save(entry, np.array([{}]), allow_pickle=True)
+    with pytest.raises(InputError, match="not a rockutils model"):
+        load_model(path)
+    monkeypatch.setattr(modelfile, "FORMAT", 0)
+    with pytest.raises(InputError, match="Upgrade rockutils"):
+        load_model(model_file)
+
+
+def test_no_output_may_replace_an_input(model_file, new, capsys):
+    for out in (model_file, new / "=A1/0.png"):
+        before = out.read_bytes()
+        assert main(["predict", str(model_file), str(new), "--out", str(out)]) == 1
+        assert out.read_bytes() == before
+    assert "Choose another output" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("zoom", [1, 2])
+def test_a_mosaic_becomes_its_known_layout(model_file, sections, tmp_path, zoom):
+    layout = ["igneous/S0", "metamorphic/S1", None, "sedimentary/S2", "sedimentary/S5", None]
+    mosaic = Image.new("RGB", (3 * 192, 2 * 144), (240, 238, 235))
+    for number, name in enumerate(layout):
+        if name:
+            mosaic.paste(
+                Image.open(sections / name / "XPL_0.png"), (number % 3 * 192, number // 3 * 144)
+            )
+    mosaic.resize((zoom * 576, zoom * 288)).save(scan := tmp_path / "scan.png")
+    command = ["map", str(model_file), str(scan), "--out", str(tmp_path)]
+    assert main(command) == 1  # It asks for the scale.
+    assert main([*command, "--um-per-pixel", str(2 / zoom)]) == 0
+    tiles = pd.read_csv(tmp_path / "tiles.csv").fillna({"label": ""})
+    assert tiles["label"].tolist() == [(name or "").split("/")[0] for name in layout]
+    fractions = pd.read_csv(tmp_path / "fractions.csv").set_index("label")["area_fraction"]
+    assert fractions.to_dict() == {"sedimentary": 0.5, "igneous": 0.25, "metamorphic": 0.25}
+    assert (tmp_path / "map.png").exists()
+
+
+def test_a_scan_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatch):
+    Image.new("RGB", (2000, 1000)).save(path := tmp_path / "scan.png")
+    path.write_bytes(path.read_bytes()[:200])  # Decoding would fail with another message.
+    monkeypatch.setattr(scans, "LARGEST_SCAN", 10**6)
+    with pytest.raises(InputError, match=r"2,000 x 1,000 pixels.*at most 1 megapixels"):
+        scans.read_scan(path)
+
+
+def test_the_widget_answers_a_choice_and_an_upload(model_file, new):
+    widget = picker(load_model(model_file), [new / "=A1/0.png", new / "岩2/0.png"])
+    (choice, upload), page = widget.children[0].children, widget.children[1]
+    assert "<b>metamorphic</b>" in page.value
+    choice.index = 1
+    assert "<b>sedimentary</b>" in page.value
+    content = memoryview((new / "<script>.png").read_bytes())
+    file = {"name": "../a.png", "type": "", "size": 1, "content": content, "last_modified": 0}
+    upload.set_state({"value": [file]})
+    assert "Unfamiliar" in page.value
+
+
+def test_clearing_the_store_leaves_other_files(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("ROCKUTILS_CACHE", str(tmp_path))
+    store.cached("runs", 1, lambda: {"a": np.zeros(250_000)})
+    (mine := tmp_path / "runs/ab/mine.npz").parent.mkdir(exist_ok=True)
+    mine.touch()
+    main(["store"])
+    assert "2.0 MB  runs" in capsys.readouterr().out
+    main(["store", "--clear"])
+    assert list(tmp_path.rglob("*.npz")) == [mine]
+
+
+def test_copying_the_notebooks_keeps_a_users_changes(tmp_path):
+    (tmp_path / "01_eda.ipynb").write_text("mine")
+    assert main(["notebooks", str(tmp_path)]) == 0
+    assert len(list(tmp_path.glob("*.ipynb"))) == 12
+    assert (tmp_path / "01_eda.ipynb").read_text() == "mine"

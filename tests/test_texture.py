@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import Ridge
+
+from rockutils import load_collection, read_image, with_groups
+from rockutils.data.collection import as_files
+from rockutils.data.splits import holdout, make_folds
+from rockutils.data.synthetic import Section
+from rockutils.models import tiles
+from rockutils.models.familiarity import Familiarity
+from rockutils.models.scale import extents
+from rockutils.models.texture import Texture, discount, ridge
+from rockutils.reporting import trust
+from rockutils.study import stress
+from rockutils.study.runs import cross_validate
+
+
+@pytest.fixture(scope="module")
+def new_sections(tmp_path_factory):
+    rocks = ["igneous", "metamorphic", "sedimentary"] * 4
+    pixels = [Section(rock, 50 + n, (144, 192)).photograph() for n, rock in enumerate(rocks)]
+    table = as_files(pixels, tmp_path_factory.mktemp("new"))
+    return table.assign(label=rocks, group=range(12), specimen=None, um_per_pixel=2.0)
+
+
+@pytest.mark.parametrize("shape", [(9, 20), (20, 9)])
+def test_ridge_is_scikit_learns_in_both_forms(shape):
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    theirs = Ridge(0.5, fit_intercept=False).fit(x, x[:, :2] ** 2).coef_.T
+    np.testing.assert_allclose(ridge(x, x[:, :2] ** 2, 0.5), theirs, atol=1e-4)
+
+
+def test_discounting_whitens_a_shared_error():
+    groups = np.array([0, 1, 0, 0, 2, 1])
+    whitener = np.eye(6)
+    discount(whitener, groups, ratio=5)
+    covariance = np.eye(6) + 5 * (groups[:, None] == groups)
+    np.testing.assert_allclose(whitener @ covariance @ whitener.T, np.eye(6), atol=1e-9)
+
+
+def test_an_evidence_map_adds_up_to_the_score(table):
+    pixels, weights = read_image(table["path"][0]), np.random.default_rng(0).normal(size=3072)
+    grids = tiles.pyramid(pixels.shape, levels=2)
+    (features,) = tiles.describe([tiles.cut(pixels, grids)])
+    mean = tiles.contributions(pixels, grids, weights).mean()
+    assert mean == pytest.approx(features @ weights, abs=0.05)
+
+
+def test_evidence_lies_on_the_half_that_has_the_class(table, new_sections, tmp_path):
+    model = Texture().fit(table)
+    left, right = (read_image(path)[:, :96] for path in new_sections["path"][1:3])
+    both = as_files([np.hstack([left, right])], tmp_path)
+    for label, side in (("metamorphic", 0), ("sedimentary", 1)):
+        halves = np.hsplit(model.evidence(both, [label])[0], 2)
+        assert halves[side].mean() > halves[1 - side].mean()
+
+
+def test_it_names_new_specimens_also_under_another_camera(table, new_sections):
+    model = Texture().fit(table.assign(um_per_pixel=2.0))
+    results = stress.other_cameras(model, new_sections)
+    for change in ("Unchanged", "Warmer lamp", "Exposure x 0.7", "JPEG quality 30"):
+        assert results[change].correct.sum() >= 10, change
+    assert extents(new_sections.assign(um_per_pixel=[4.0, np.nan] * 6), model.state_) == [2, 1] * 6
+    falls = stress.hiding(model, new_sections)["fall"]
+    assert falls["marked"] > falls["random"]
+
+
+def test_a_mislabelled_specimen_is_disputed_and_still_scored(table):
+    table.loc[table["specimen"] == "S2", "label"] = "metamorphic"
+    result = cross_validate(Texture(), table, make_folds(table))
+    assert trust.disputed(result).loc["S2", "predicted"] == "sedimentary"
+    assert len(result.rows) == len(table)
+    curve = trust.coverage(result)
+    assert curve.loc[0.0].tolist() == [1, 36, result.correct.mean()]
+    assert curve["coverage"].is_monotonic_decreasing
+
+
+def test_what_is_not_rock_is_unfamiliar(table, new_sections, tmp_path):
+    familiarity = Familiarity().fit(table)
+    assert familiarity.predict(as_files(stress.not_rock(), tmp_path)).all()
+    assert familiarity.predict(new_sections).sum() <= 3
+
+
+def test_similar_images_come_from_other_specimens(table):
+    (similar,) = Familiarity().fit(table).similar(table.head(1))
+    specimens = [each["name"].split("/")[1] for each in similar]
+    assert len(set(specimens) - {"S0"}) == 3
+
+
+def test_another_real_collection_is_unfamiliar(real):
+    real("sycamore"), real("alteration")
+    train, _, test = holdout(with_groups(load_collection("sycamore")))
+    familiarity = Familiarity(levels=1).fit(train)
+    assert familiarity.predict(load_collection("alteration").sample(40, random_state=0)).all()
+    assert familiarity.predict(test).mean() < 0.3
