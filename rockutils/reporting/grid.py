@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -69,31 +68,18 @@ def confused_pairs(results: Predictions, pairs: int = 4) -> Figure:
     something to look at even where no image was missed.
     """
     truth = results.rows["label"].to_numpy(str)
-    ranked = sorted(
-        (
-            (
-                np.sum(results.predicted[truth == true] == other),
-                given[truth == true].mean(),
-                true,
-                c,
-            )
-            for true in np.unique(truth)
-            for c, (other, given) in enumerate(
-                zip(results.classes, results.probabilities.T, strict=True)
-            )
-            if other != true
-        ),
-        reverse=True,
-    )
+    given = pd.DataFrame(results.probabilities, columns=results.classes)
+    errors, means = results.confusion(), given.groupby(truth).mean()
+    wrong = [(true, other) for true in means.index for other in means if other != true]
+    wrong.sort(key=lambda pair: (errors.loc[pair], means.loc[pair]), reverse=True)
+    images = results.rows.drop_duplicates("path").set_index("path", drop=False)
+    by_image = given.groupby(results.rows["path"].to_numpy()).mean()
     rows = {}
-    for errors, _, true, column in ranked[:pairs]:
-        other = results.classes[column]
-        members = results.rows.assign(given=results.probabilities[:, column]).drop(columns="label")
-        doubt = members[truth == true].groupby("path")["given"].transform("mean")
-        worst = members[truth == true].assign(doubt=doubt.to_numpy()).drop_duplicates("path")
-        typical = members[truth == other].nlargest(1, "given")
-        shown = worst.nlargest(3, "doubt")
-        name = f"{display_name(true)}\ntaken for\n{display_name(other)}\n{errors} of {np.sum(truth == true)} answers"
-        rows[name] = thumbnails(pd.concat([typical, shown]))
+    for true, other in wrong[:pairs]:
+        ranked = images.loc[by_image[other].sort_values(ascending=False).index]
+        shown = ranked[ranked["label"] == other].head(1), ranked[ranked["label"] == true].head(3)
+        count = f"{errors.loc[true, other]} of {errors.loc[true].sum():,} answers"
+        name = f"{display_name(true)}\ntaken for\n{display_name(other)}\n{count}"
+        rows[name] = thumbnails(pd.concat(shown))
     headings = ["The other class", "Most mistaken", "Second", "Third"]
     return plate("The most confused pairs of classes", rows, headings)
