@@ -66,7 +66,10 @@ def _train(options: argparse.Namespace) -> None:
 def _predict(options: argparse.Namespace) -> None:
     o = options
     o.report = Path(o.out).with_suffix(".html") if o.report == "" else o.report
-    _protect([o.out, o.report], [o.model, o.training, *o.paths])
+    _protect(
+        [o.out, Path(o.out).with_stem(f"{Path(o.out).stem}_specimens"), o.report],
+        [o.model, o.training, *o.paths],
+    )
     settings = {name: getattr(o, name) for name in ("specimen_pattern", "um_per_pixel")}
     result = rockutils.load_model(o.model).predict(
         *o.paths, min_confidence=o.min_confidence, **settings

@@ -11,7 +11,7 @@ from rockutils import InputError, Study
 from rockutils.cli import main
 from rockutils.data import download, public
 from rockutils.errors import UnavailableError
-from rockutils.study import runner
+from rockutils.study import execution, runner
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
 LAYERS = {"errors": 0, "data": 1, "models": 2, "reporting": 2, "study": 3, "cli": 4, "__main__": 5}
@@ -65,7 +65,7 @@ def test_notebooks_are_clean_and_take_what_the_runner_gives(path):
 )
 def test_a_bad_parameter_stops_the_notebook(tmp_path, parameters, message):
     with pytest.raises(InputError, match=rf"00_overview.ipynb stopped in cell \[3\].*{message}"):
-        runner.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb")
+        execution.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb")
 
 
 def test_a_run_writes_labelled_outputs_from_any_folder(sections, tmp_path, monkeypatch):

@@ -10,14 +10,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
+import joblib
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
-from rockutils.data import images, matching
+from rockutils.data import images, matching, store
 from rockutils.data.matching import HALF, View, shrink
 from rockutils.data.overlays import find_overlays
 
+#: Images that repay the second it takes to start a process.
+IMAGES_FOR_A_PROCESS = 100
 #: Pixels in which keypoints and overlays are sought: enough to keep a scale bar's lettering.
 WORKING_AREA = 420 * 315
 #: Pixels kept of each image for confirming a match.
@@ -101,14 +104,8 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     # Working in the order of the files' contents makes every tie fall the same way.
     _, order, rank = np.unique(images.digests(paths), return_index=True, return_inverse=True)
     count = int(np.clip(KEYPOINT_BUDGET // len(order), *KEYPOINT_RANGE))
-    views, sketches, palettes, has_overlay = zip(
-        *images.parallel(
-            lambda i: _read(paths[i], 16 if bits is None else bits[i], count),
-            order.tolist(),
-            "finding fields",
-        ),
-        strict=True,
-    )
+    files = [(paths[i], 16 if bits is None else bits[i]) for i in order]
+    views, sketches, palettes, has_overlay = zip(*_read_all(files, count), strict=True)
     groups = _Groups(views)
     _join_copies(groups, np.array(sketches))
     duplicate = groups.numbers()
@@ -123,6 +120,18 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
         has_overlay=np.array(has_overlay)[rank],
         links=np.unique(np.sort(np.array(links, int).reshape(-1, 2)), axis=0),
     )
+
+
+def _read_all(files: list[tuple[str | Path, int]], count: int) -> Iterator[tuple]:
+    """Read in processes: describing is many small array steps, for which threads would queue."""
+    workers = min(joblib.cpu_count(), 1 + len(files) // IMAGES_FOR_A_PROCESS)
+    pool = joblib.Parallel(
+        workers, return_as="generator", initializer=cv2.setNumThreads, initargs=(1,)
+    )
+    with store.progress(len(files), "finding fields") as bar:
+        for result in pool(joblib.delayed(_read)(*file, count) for file in files):
+            bar.update()
+            yield result
 
 
 def _read(path: str | Path, bits: int, count: int) -> tuple[View, np.ndarray, np.ndarray, bool]:

@@ -90,7 +90,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     safe = table.map(_as_text).rename(columns=_as_text)
     text = safe.to_csv(index=False, lineterminator="\n", float_format="%.6g")
     with store.atomic(path) as temporary:  # Excel needs the BOM to show anything but ASCII.
-        temporary.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig")
+        temporary.write_text(
+            text, encoding="utf-8" if text.isascii() else "utf-8-sig", errors="replace"
+        )
 
 
 def unescape(column: pd.Series) -> pd.Series:

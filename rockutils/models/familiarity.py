@@ -78,11 +78,11 @@ class Familiarity(BaseEstimator):
         known = pd.DataFrame({name: self.state_[name] for name in columns})
         features = texture_features(table, self.state_)
         distances = _distances(features, self.state_["references"], VIEWS[0])
-        found = []
+        found, ids = [], known["specimen"].str.split("/").str[-1]  # without a class folder
         for row, identity, specimen in zip(
             distances, identities(table), table["specimen"], strict=True
         ):
-            own = (known["identity"] == identity) | (known["specimen"] == specimen)
+            own = (known["identity"] == identity) | (ids == str(specimen).split("/")[-1])
             ranked = known.iloc[np.argsort(row)]
             others = ranked[~ranked["group"].isin(known["group"][own])].drop_duplicates("group")
             found.append(others.head(count)[columns[:3]].to_dict("records"))

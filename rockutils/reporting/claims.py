@@ -37,7 +37,7 @@ def fshnet_claims(
         claim = f"{display_name(row.model)} beats {display_name(row.against)}"
         yield (
             claim,
-            f"{100 * row.difference:+.1f} points, p = {row.p_value:.2f}",
+            f"a gain of {100 * row.difference:.1f} points, p = {row.p_value:.2f}",
             _verdict(sign, sign),
         )
     fshnet, fusion = times.set_index("model").loc[["fshnet", "fusion"], "test_milliseconds"]

@@ -62,4 +62,4 @@ def write_page(html: str, path: Path) -> None:
     """Save a page atomically."""
     html = html.replace("</style>", _font_face(html) + "</style>", 1)
     with store.atomic(path) as temporary:
-        temporary.write_text(html, encoding="utf-8")
+        temporary.write_text(html, encoding="utf-8", errors="replace")

@@ -72,6 +72,8 @@ def stamp(figure: Figure, lines: list[str], synthetic: bool) -> None:
     """Write a caption under a figure, and mark it if its data are synthetic."""
     text = "\n".join(textwrap.fill(line, int(18 * figure.get_figwidth())) for line in lines)
     figure.text(0.5, -0.05 / figure.get_figheight(), text, ha="center", va="top", size=7.5)
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
     for legend in figure.legends:  # Else it would follow the picture's edge onto the caption.
         legend.set_bbox_to_anchor((0, 0, 1, 1), figure.transFigure)
     if synthetic:

@@ -29,6 +29,10 @@ from rockutils.study.profiles import PROFILES
 About: TypeAlias = pd.DataFrame | list[pd.DataFrame]
 
 
+def _listed(about: About) -> list[pd.DataFrame]:
+    return about if isinstance(about, list) else [about]
+
+
 def show_source(function: Any) -> Code:
     """Display the code of a step that the package holds and a notebook teaches."""
     return Code(inspect.getsource(function), language="python")
@@ -115,7 +119,7 @@ class Study:
 
     def path(self, name: str, about: About, plate: bool = False) -> Path:
         """Return where an output goes. Real plates have a folder of their own, outside git."""
-        first = about[0] if isinstance(about, list) else about
+        first = _listed(about)[0]
         folder = self.out / "plates" if plate and not first.attrs["synthetic"] else self.out
         if isinstance(about, list):
             return folder / name
@@ -134,7 +138,7 @@ class Study:
         ``plate`` marks a figure that shows a collection's pixels; ``split=False`` one that does
         not depend on a split, or names its splits itself.
         """
-        tables = about if isinstance(about, list) else [about]
+        tables = _listed(about)
         lines = [*(captions.caption(table, split) for table in tables), self._profile_note()]
         style.stamp(figure, lines, synthetic=any(table.attrs["synthetic"] for table in tables))
         with store.atomic(self.path(f"{name}.png", about, plate)) as temporary:
@@ -142,13 +146,12 @@ class Study:
         display(figure)
         plt.close(figure)
 
-    def table(self, table: pd.DataFrame, name: str, about: About) -> pd.DataFrame:
+    def table(
+        self, table: pd.DataFrame, name: str, about: About, split: bool = True
+    ) -> pd.DataFrame:
         """Save a table with its collection, split and size, and return it for reading."""
-        source = {"profile": self._profile_note()}
-        if not isinstance(about, list):
-            source["data"] = captions.caption(about)
-        elif any(each.attrs["synthetic"] for each in about):
-            source["data"] = "; ".join(captions.collection_name(each) for each in about)
+        described = (captions.caption(each, split) for each in _listed(about))
+        source = {"profile": self._profile_note(), "data": "; ".join(described)}
         named = table.index.names != [None]
         write_table(
             table.reset_index(drop=not named).assign(**source), self.path(f"{name}.csv", about)

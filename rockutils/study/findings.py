@@ -142,7 +142,7 @@ def class_findings(table: pd.DataFrame, classes: pd.DataFrame) -> Iterator[Findi
             f"{repeated.mean():.0%} of the images overlap another, like those below. Turning the "
             "stage gives new pictures, not new rock: count specimens when you report the size of "
             "this collection, and never split it at random by image.",
-            examples=[_spread(table[table["field"] == table["field"].mode()[0]], 6)],
+            examples=[table[table["field"] == table["field"].mode()[0]].head(6)],
         )
     for rows, text, advice in (
         (classes[unit] == 1, "Only one", "Such a class cannot be tested. Add more, or drop it."),
@@ -158,10 +158,6 @@ def class_findings(table: pd.DataFrame, classes: pd.DataFrame) -> Iterator[Findi
             yield Finding(
                 f"{text} {noun} in {some(map(display_name, rows.index[rows]), 3)}", advice
             )
-
-
-def _spread(rows: pd.DataFrame, count: int) -> pd.DataFrame:
-    return rows.iloc[:: max(1, len(rows) // count)].head(count)
 
 
 def shortcut_findings(shortcuts: pd.DataFrame) -> Iterator[Finding]:

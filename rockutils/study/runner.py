@@ -1,14 +1,11 @@
-"""Run every notebook with papermill."""
+"""Run the study: choose its data, run its notebooks, and publish the figures."""
 
-import os
 import shutil
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
-import papermill
 
 from rockutils.data import public
 from rockutils.data.collection import NAMES, load_collection, locate
@@ -16,15 +13,9 @@ from rockutils.data.groups import with_groups
 from rockutils.data.splits import make_folds
 from rockutils.errors import InputError, UnavailableError
 from rockutils.models.weights import gather
+from rockutils.study.execution import Job, Parameters, execute_all, say
 from rockutils.study.profiles import PROFILES
 from rockutils.study.record import write_record
-
-Parameters = dict[str, object]
-
-
-def say(text: str) -> None:
-    """Report progress."""
-    print(text, file=sys.stderr, flush=True)
 
 
 def notebook_folder() -> Path:
@@ -62,13 +53,13 @@ def choose_sources(data: str | None) -> tuple[list[str], str]:
     return fshnet, grid
 
 
-def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[tuple[Path, Parameters]]:
+def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[Job]:
     """Yield each notebook with its data, once for each collection that it studies."""
     every = list(dict.fromkeys([*fshnet, grid]))
     each: list[Parameters] = [{"data": source, "split_by": split_by} for source in fshnet]
     special: dict[str, list[Parameters]] = {
         "00": [{"data": every}],
-        "01": [{"data": source, "split_by": split_by} for source in every],
+        "01": [{"data": source, "split_by": split_by} for source in every[::-1]],
         "03": [{"data": grid}],
         "06": [{"data": grid, "fusion_data": fshnet[0], "fusion_split_by": split_by}],
         "08": [{"data": fshnet, "grid_data": grid}],
@@ -78,28 +69,6 @@ def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[tuple[Path, Pa
     }
     for notebook in sorted(notebook_folder().glob("[0-9][0-9]_*.ipynb")):
         yield from ((notebook, parameters) for parameters in special.get(notebook.name[:2], each))
-
-
-def execute(notebook: Path, parameters: Parameters, output: Path) -> None:
-    """Run one notebook in this environment's own kernel; name the cell and cause if it fails."""
-    os.environ |= {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
-    output.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        papermill.execute_notebook(
-            notebook,
-            output,
-            parameters,
-            kernel_name="python3",
-            progress_bar=False,
-            request_save_on_cell_execute=False,
-            stderr_file=sys.stderr,
-            extra_arguments=["--log-level=ERROR"],
-        )
-    except papermill.PapermillExecutionError as error:
-        raise InputError(
-            f"{notebook.name} stopped in cell [{error.exec_count}]: {error.ename}: "
-            f"{error.evalue}\nThe traceback is in {output}. Finished training runs are kept."
-        ) from None
 
 
 def _check_publishable(profile: str, partial: bool, tables: Sequence[pd.DataFrame]) -> None:
@@ -145,18 +114,18 @@ def run_study(
     if data:  # Say now, not after an hour, if the collection cannot be split.
         make_folds(with_groups(tables[0], split_by or None))
     gather()
-    folder, seconds = usual if publishing else target, {}
-    for notebook, parameters in plan(fshnet, grid, split_by):
-        if not only or notebook.name[:2] in only:
-            source = parameters["data"]
-            name = notebook.stem + (f".{Path(source).stem}" if isinstance(source, str) else "")
-            say(name)
-            started = time.perf_counter()
-            settings = {"profile": profile, "out": str(folder), "seed": seed}
-            execute(notebook, parameters | settings, folder / "notebooks" / f"{name}.ipynb")
-            seconds[name] = round(time.perf_counter() - started)
+    folder = usual if publishing else target
+    settings = {"profile": profile, "out": str(folder), "seed": seed}
+    jobs = [
+        (notebook, parameters | settings)
+        for notebook, parameters in plan(fshnet, grid, split_by)
+        if not only or notebook.name[:2] in only
+    ]
+    started = time.perf_counter()
+    seconds = execute_all(jobs, folder / "notebooks", side_by_side=PROFILES[profile].shortened)
+    seconds["all"] = round(time.perf_counter() - started)
     write_record(folder / "run.json", profile, seed, tables, seconds)
     if publishing:
         publish(folder, target, list(public.SOURCES))
-    say(f"Finished in {sum(seconds.values())} s.")
+    say(f"Finished in {seconds['all']} s.")
     return target

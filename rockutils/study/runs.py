@@ -94,7 +94,7 @@ def milliseconds_per_image(model: Classifier, split: Split) -> float:
     """Time a fitted model from test files to labels, warm, with nothing taken from the store."""
 
     def compute() -> store.Arrays:
-        fitted, sample = fit(model, split), split.test.head(16)
+        fitted, sample = fit(model, split), split.test.head(8)
         with store.scratch():
             fitted.predict(sample.head(2))
         with store.scratch():
