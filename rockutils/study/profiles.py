@@ -32,7 +32,7 @@ class Profile:
 
 
 PROFILES = {
-    "quick": Profile(thinning=(6, 3), epochs=2, views=1, repeats=1),
+    "quick": Profile(thinning=(6, 2), epochs=2, views=1, repeats=1),
     "standard": Profile(thinning=None, epochs=None, views=4, repeats=1),
     "paper": Profile(thinning=None, epochs=None, views=None, repeats=5),
 }

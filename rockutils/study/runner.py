@@ -63,7 +63,7 @@ def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[Job]:
         "03": [{"data": grid}],
         "06": [{"data": grid, "fusion_data": fshnet[0], "fusion_split_by": split_by}],
         "08": [{"data": fshnet, "grid_data": grid}],
-        "09": [{"data": every, "tuned_on": fshnet}],
+        "09": [{"data": every, "tuned_on": fshnet, "stressed": fshnet[-1]}],
         "10": [{"data": fshnet, "grid_data": grid, "split_by": split_by}],
         "11": [{"data": grid if every == [grid] else "synthetic"}],
     }
