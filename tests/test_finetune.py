@@ -86,7 +86,7 @@ def targets(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("backbones", "head"),
-    [(("vgg16", "efficientnetv2b0"), "pooled"), (("vgg16",), "flatten")],
+    [(("vgg16", "efficientnetv2b0"), "pooled"), (("densenet121",), "flatten")],
 )
 def test_gradcam_finds_a_planted_target(targets, backbones, head):
     model = small(backbones=backbones, head=head, size=(128, 128), views=0, epochs=3)

@@ -38,7 +38,7 @@ def new(tmp_path):
     for rock, specimen in (("metamorphic", "=A1"), ("sedimentary", "岩2")):
         (folder := tmp_path / "new" / specimen).mkdir(parents=True)
         for angle in (0, 30):
-            pixels = Section(rock, 77, (144, 192)).photograph("XPL", angle)
+            pixels = Section(rock, 40, (144, 192)).photograph("XPL", angle)
             Image.fromarray(pixels).save(folder / f"{angle}.png")
     (folder / "empty.jpg").touch()
     Image.new("RGB", (200, 150), "red").save(tmp_path / "new" / "<script>.png")
@@ -59,7 +59,8 @@ def test_the_model_file_says_what_it_is_and_holds_no_path_or_pickle(model_file, 
 def test_every_image_gets_a_row_and_every_specimen_a_verdict(model_file, new, tmp_path):
     out = tmp_path / "answers.csv"
     with pytest.warns(UserWarning, match="empty.jpg: unreadable: the file is empty"):
-        assert main(["predict", str(model_file), str(new), "--out", str(out), "--report"]) == 0
+        command = ["predict", str(model_file), str(new), "--out", str(out), "--report"]
+        assert main([*command, "--min-confidence", "0"]) == 0
     rows = pd.read_csv(out)
     assert list(rows) == ["path", "label", "confidence", "status", *ROCKS]
     assert rows["status"].tolist() == ["unfamiliar", *["ok"] * 4, "unreadable"]

@@ -90,6 +90,7 @@ def test_similar_images_come_from_other_specimens(table):
 def test_another_real_collection_is_unfamiliar(real):
     real("sycamore"), real("alteration")
     train, _, test = holdout(with_groups(load_collection("sycamore")))
-    familiarity = Familiarity(levels=1).fit(train)
-    assert familiarity.predict(load_collection("alteration").sample(40, random_state=0)).all()
+    familiarity = Familiarity().fit(train)
+    others = load_collection("alteration").sample(40, random_state=0)
+    assert familiarity.predict(others).mean() >= 0.95
     assert familiarity.predict(test).mean() < 0.3

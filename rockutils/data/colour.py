@@ -18,5 +18,5 @@ def colour_numbers(table: pd.DataFrame) -> np.ndarray:
         return np.ravel(cv2.meanStdDev(images.read_resized(path, (224, 224), bits)))
 
     return store.cached_rows(
-        "colour", None, images.identities(table), lambda p: images.parallel(measure, p, "colour")
+        "colour", None, images.identities(table), lambda p: images.parallel(measure, p)
     )

@@ -127,11 +127,12 @@ def bits_used(path: str | Path) -> int:
 
 
 def parallel(
-    function: Callable[[Item], Result], items: Sequence[Item], description: str
+    function: Callable[[Item], Result], items: Sequence[Item], description: str = ""
 ) -> list[Result]:
-    """Map over threads, in order, with a progress bar. Decoders release the interpreter lock."""
+    """Map over threads, in order, with a progress bar if it is given a description."""
     results = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool, store.progress(len(items), description) as bar:
+    bar = store.progress(len(items), description, **{} if description else {"disable": True})
+    with ThreadPoolExecutor(os.cpu_count()) as pool, bar:
         for result in pool.map(function, items):
             results.append(result)
             bar.update()
@@ -175,6 +176,6 @@ def load_pixels(table: pd.DataFrame, size: Size) -> np.ndarray:
     rows = files(table)
 
     def decode(positions: list[int]) -> list[np.ndarray]:
-        return parallel(lambda i: read_resized(rows[i][0], size, rows[i][1]), positions, "reading")
+        return parallel(lambda i: read_resized(rows[i][0], size, rows[i][1]), positions)
 
     return store.cached_rows("pixels", size, identities(table), decode)

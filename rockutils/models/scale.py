@@ -48,12 +48,20 @@ def texture_features(
         pixels = pixels if seeds is None else disturb(pixels, seeds[position])
         return tiles.cut(pixels, tiles.pyramid(pixels.shape, levels, extent[position]))
 
+    def describe(positions: list[int]) -> list[np.ndarray]:
+        """Describe about five tiles or one image in each thread, so that no core waits."""
+        step = 5 if levels == 1 else 1
+        chunks = [positions[start : start + step] for start in range(0, len(positions), step)]
+        tiles.network(fast_dtype())  # built once, before the threads need it
+        parts = parallel(lambda chunk: tiles.describe([*map(prepare, chunk)]), chunks)
+        return [row for part in parts for row in part]
+
     return store.cached_rows(
         "texture",
         (levels, fast_dtype()),
         list(zip(identities(table), extent, seeds or repeat(None), strict=False)),
-        lambda positions: tiles.describe(parallel(prepare, positions, "reading")),
-        batch=10,
+        describe,
+        batch=20,
     )
 
 

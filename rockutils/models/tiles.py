@@ -55,19 +55,20 @@ def cut(pixels: np.ndarray, grids: Pyramid) -> np.ndarray:
 
 
 @functools.cache
-def _network(dtype: str) -> Callable[[np.ndarray], tf.Tensor]:
+def network(dtype: str) -> Callable[[tf.Tensor], tf.Tensor]:
+    """Return the traced function from tiles to their patch tokens."""
     model = dinov2_tokens(load_weights("dinov2s"), TILE, BLOCKS, dtype)
     return tf.function(
         lambda tiles: model(tiles)[:, :, PREFIX_TOKENS:],
         input_signature=[tf.TensorSpec((None, *TILE, 3), tf.uint8)],
         autograph=False,
-    )
+    ).get_concrete_function()
 
 
 def _tokens(tiles: np.ndarray) -> np.ndarray:
     """Return the patch tokens, (tiles, blocks, patches, WIDTH)."""
-    network = _network(fast_dtype())
-    return np.concatenate([network(tiles[start : start + 5]) for start in range(0, len(tiles), 5)])
+    run = network(fast_dtype())
+    return np.concatenate([run(tf.constant(tiles[i : i + 5])) for i in range(0, len(tiles), 5)])
 
 
 def describe(images: Sequence[np.ndarray]) -> list[np.ndarray]:
