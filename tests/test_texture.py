@@ -65,6 +65,11 @@ def test_it_names_new_specimens_also_under_another_camera(table, new_sections):
     assert falls["marked"] > falls["random"]
 
 
+def test_one_specimen_of_each_of_two_classes_is_enough_to_fit(table):
+    two = table[table["specimen"].isin(["S1", "S2"])]
+    assert Texture().fit(two).score(two, two["label"]) == 1
+
+
 def test_a_mislabelled_specimen_is_disputed_and_still_scored(table):
     table.loc[table["specimen"] == "S2", "label"] = "metamorphic"
     result = cross_validate(Texture(), table, make_folds(table))

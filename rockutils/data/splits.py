@@ -79,9 +79,10 @@ def make_folds(table: pd.DataFrame, repeats: int = 1, seed: int = 0) -> np.ndarr
             f"learnt from and tested on it. Add images of another {unit} of that class, or "
             "leave the class out. " + (HOW_TO_GIVE_IDS if unit == "field" else "")
         )
-    if table.attrs.get("original") is not None and unit == "specimen":
-        published = public.CATALOGUE / f"{table.attrs['name']}_folds.csv"
-        if set(table["specimen"]) == set(pd.read_csv(published, dtype=str)["specimen"]):
+    published = public.CATALOGUE / f"{table.attrs.get('name')}_folds.csv"
+    if table.attrs.get("original") is not None and unit == "specimen" and published.exists():
+        listed = pd.read_csv(published, dtype=str)
+        if set(table["specimen"]) == set(listed["specimen"]):
             return read_folds(published, table)[:repeats]
     count = min(5, int(counts.median()))
     labels, groups = table["label"].to_numpy(), table["group"].to_numpy()

@@ -55,7 +55,7 @@ def _font_face(html: str) -> str:
     subsetter.subset(font)
     font.save(file)
     source = "data:font/otf;base64," + base64.b64encode(file.getvalue()).decode()
-    return f"@font-face {{ font-family: embedded; unicode-range: U+2E80-FFEF; src: url({source}); }}"
+    return f"@font-face{{font-family: embedded; unicode-range: U+2E80-FFEF; src: url({source})}}"
 
 
 def write_page(html: str, path: Path) -> None:

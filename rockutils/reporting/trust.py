@@ -33,7 +33,7 @@ def by_light(predictions: Predictions) -> dict[str, Predictions]:
 
 def disputed(predictions: Predictions) -> pd.DataFrame:
     """List the specimens, or fields, whose verdict is not their label, the surest first."""
-    unit = "specimen" if predictions.rows["specimen"].notna().all() else "field"
+    unit = next(c for c in ("specimen", "field", "name") if predictions.rows[c].notna().all())
     verdicts = predictions.by(unit)
     table = verdicts.rows[[unit, "label"]].assign(
         predicted=verdicts.predicted, confidence=verdicts.confidence, example=verdicts.rows["name"]

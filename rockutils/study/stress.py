@@ -114,8 +114,9 @@ def flagged(
             for name, rows in {"Unseen groups": test, **others}.items():
                 flags.setdefault(name, []).append(fitted.predict(rows))
             for label, rows in test.groupby("label"):
-                without = clone(familiarity).fit(train[train["label"] != label])
-                flags.setdefault("A class left out", []).append(without.predict(rows))
+                if (rest := train[train["label"] != label])["group"].nunique() > 1:
+                    without = clone(familiarity).fit(rest)
+                    flags.setdefault("A class left out", []).append(without.predict(rows))
     table = pd.DataFrame({"flagged": {n: np.concatenate(f).mean() for n, f in flags.items()}})
     sizes = [len(others[n]) if n in others else sum(map(len, f)) for n, f in flags.items()]
     return table.assign(scored_images=sizes).rename_axis("images")
