@@ -10,6 +10,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 
 from rockutils.data import scans, store
 from rockutils.data.collection import as_files
@@ -108,7 +109,7 @@ def map_scan(
     with store.progress(len(boxes), "mapping", unit="tile") as bar:
         for start in range(0, len(boxes), 8):
             numbered = enumerate(boxes[start : start + 8], start)
-            tiles = {n: scan.resize(size, box=box).convert("RGB") for n, box in numbered}
+            tiles = {n: scan.crop(box).convert("RGB").resize(size) for n, box in numbered}
             if rock := [n for n, tile in tiles.items() if not scans.is_glass(tile)]:
                 with store.scratch() as folder:
                     table = as_files([np.asarray(tiles[n]) for n in rock], folder)
@@ -116,5 +117,6 @@ def map_scan(
             bar.update(len(tiles))
     answers = verdicts(probabilities, strange, classes, min_confidence)
     answers["status"] = answers["status"].replace("unreadable", "glass")
-    overview = np.asarray(scan.reduce(max(1, max(scan.size) // 900)).convert("RGB"))
+    small = [-(-900 * side // max(scan.size)) for side in scan.size]
+    overview = np.asarray(scan.resize(small, Image.Resampling.NEAREST).convert("RGB"))  # no copy
     return ClassMap(path.name, pd.DataFrame(boxes, columns=BOX).join(answers), overview)
