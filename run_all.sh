@@ -5,6 +5,7 @@
 set -euo pipefail
 root=$(cd "$(dirname "$0")" && pwd)
 bin=$root/.venv/bin
+unset PYTHONDONTWRITEBYTECODE # Only the modules in use are compiled, once, on first import.
 
 wanted=$(cat "$root/requirements.lock" "$root/pyproject.toml" | cksum)$root
 if [ "$(cat "$root/.venv/installed" 2>/dev/null)" != "$wanted" ]; then
@@ -17,7 +18,7 @@ if [ "$(cat "$root/.venv/installed" 2>/dev/null)" != "$wanted" ]; then
     fi
     echo "Setting up $root/.venv, which takes a few minutes the first time." >&2
     "$python" -m venv --clear "$root/.venv"
-    "$bin/python" -m pip install --quiet -r "$root/requirements.lock" -e "$root" >&2
+    "$bin/python" -m pip install --quiet --no-compile -r "$root/requirements.lock" -e "$root" >&2
     echo "$wanted" >"$root/.venv/installed"
 fi
 
