@@ -14,6 +14,7 @@ import joblib
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
+from threadpoolctl import threadpool_limits
 
 from rockutils.data import images, matching, store
 from rockutils.data.matching import HALF, View, shrink
@@ -107,11 +108,12 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     files = [(paths[i], 16 if bits is None else bits[i]) for i in order]
     views, sketches, palettes, has_overlay = zip(*_read_all(files, count), strict=True)
     groups = _Groups(views)
-    _join_copies(groups, np.array(sketches))
-    duplicate = groups.numbers()
-    _join_by_keypoints(groups)
-    _join_by_likeness(groups, np.array([_layout(view) for view in views]))
-    _join_by_likeness(groups, np.array(palettes))
+    with threadpool_limits(1):  # Threads stall on these small products when a core is busy.
+        _join_copies(groups, np.array(sketches))
+        duplicate = groups.numbers()
+        _join_by_keypoints(groups)
+        _join_by_likeness(groups, np.array([_layout(view) for view in views]))
+        _join_by_likeness(groups, np.array(palettes))
     identical = [(order[k], i) for i, k in enumerate(rank) if order[k] != i]
     links = [(order[i], order[j]) for i, j in groups.links] + identical
     return Fields(

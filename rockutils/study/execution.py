@@ -56,6 +56,9 @@ def execute_all(jobs: Sequence[Job], folder: Path, side_by_side: bool) -> dict[s
     once. A chain is the notebooks of one collection, which build on each other's stored work.
     """
     seconds = {}
+    if side_by_side:  # These libraries' threads spin while they wait for a busy core.
+        pools = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
+        os.environ |= dict.fromkeys(pools, "1")
 
     def follow(chain: Sequence[Job]) -> None:
         for notebook, parameters in chain:
