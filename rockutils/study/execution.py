@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from unittest.mock import patch
 
 import papermill
 from nbclient.exceptions import DeadKernelError
@@ -15,6 +16,10 @@ from rockutils.errors import InputError
 Parameters = dict[str, object]
 Job = tuple[Path, Parameters]
 SUMMARY = "10_results"  # reads what the other notebooks wrote
+#: Use this environment's own kernel, and print a line for each training run instead of bars.
+KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
+#: These libraries' threads spin while they wait for a core that another notebook is using.
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 
 
 def say(text: str) -> None:
@@ -23,8 +28,7 @@ def say(text: str) -> None:
 
 
 def execute(notebook: Path, parameters: Parameters, output: Path) -> None:
-    """Run one notebook in this environment's own kernel; name the cell and cause if it fails."""
-    os.environ |= {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
+    """Run one notebook; name the cell and cause if it fails."""
     output.parent.mkdir(parents=True, exist_ok=True)
     try:
         papermill.execute_notebook(
@@ -56,9 +60,6 @@ def execute_all(jobs: Sequence[Job], folder: Path, side_by_side: bool) -> dict[s
     once. A chain is the notebooks of one collection, which build on each other's stored work.
     """
     seconds = {}
-    if side_by_side:  # These libraries' threads spin while they wait for a busy core.
-        pools = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
-        os.environ |= dict.fromkeys(pools, "1")
 
     def follow(chain: Sequence[Job]) -> None:
         for notebook, parameters in chain:
@@ -75,7 +76,10 @@ def execute_all(jobs: Sequence[Job], folder: Path, side_by_side: bool) -> dict[s
             single = side_by_side and isinstance(parameters["data"], str)
             key = parameters["data"] if single else len(chains)
             chains.setdefault(key, []).append((notebook, parameters))
-    with ThreadPool(2 if side_by_side else 1) as pool:  # Its threads do not outlive Ctrl-C.
+    with (
+        patch.dict(os.environ, KERNEL | ONE_THREAD if side_by_side else KERNEL),
+        ThreadPool(2 if side_by_side else 1) as pool,  # Its threads do not outlive Ctrl-C.
+    ):
         list(pool.imap_unordered(follow, chains.values()))
         pool.apply(follow, [[job for job in jobs if job[0].stem == SUMMARY]])
     return dict(sorted(seconds.items()))
