@@ -39,7 +39,7 @@ def execute(notebook: Path, parameters: Parameters, output: Path) -> None:
             progress_bar=False,
             request_save_on_cell_execute=False,
             stderr_file=sys.stderr,
-            extra_arguments=["--log-level=ERROR"],
+            extra_arguments=["--log-level=CRITICAL"],
         )
     except papermill.PapermillExecutionError as error:
         raise InputError(
