@@ -1,6 +1,7 @@
 """The ``rockutils`` command: argument parsing only. Heavy imports wait for their command."""
 
 import argparse
+import io
 import json
 import sys
 import warnings
@@ -187,6 +188,8 @@ def _parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. Results go to standard output; progress and errors to standard error."""
     options = _parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a label's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         options.action(options)
