@@ -1,11 +1,15 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from rockutils.errors import InputError
-from rockutils.models.dinov2 import dinov2_tokens
-from rockutils.models.weights import load_weights
+from rockutils.models.dinov2 import add_tokens
+from rockutils.models.engine import Engine
+from rockutils.models.graph import Graph
+from rockutils.models.precision import cpu_dtype
 
 REFERENCE = np.load(Path(__file__).parent / "data" / "backbone_features.npz")["dinov2s_224x224"]
 
@@ -16,37 +20,52 @@ def pattern(height, width):
     return (values % 256).astype(np.uint8)[None]
 
 
-@pytest.fixture(scope="module")
-def shallow():
-    return dinov2_tokens(load_weights("dinov2s"), (56, 84), [1, 0])
+def tokens(images, blocks, dtype="float32"):
+    def build():
+        graph = Graph(images.shape)
+        output = add_tokens(graph, "pixels", images.shape[1:3], blocks)
+        return graph.finish(tokens=(output, "abcd")).SerializeToString()
+
+    return Engine([images.shape, blocks], build, dtype)([images])[0]
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-3), ("mixed_bfloat16", 5e-2)])
-def test_class_token_matches_timm(dtype, tolerance):
-    model = dinov2_tokens(load_weights("dinov2s"), (224, 224), [11], dtype)
-    tokens = np.asarray(model(pattern(224, 224)))
-    assert tokens.dtype == np.float32
-    assert np.linalg.norm(tokens[0, 0, 0] - REFERENCE) < tolerance * np.linalg.norm(REFERENCE)
+@pytest.mark.parametrize("dtype", dict.fromkeys(["float32", cpu_dtype()]))
+def test_class_token_matches_timm(dtype):
+    found, tolerance = tokens(pattern(224, 224), [11], dtype), 1e-3 if dtype == "float32" else 5e-2
+    assert found.dtype == np.float32
+    assert np.linalg.norm(found[0, 0, 0] - REFERENCE) < tolerance * np.linalg.norm(REFERENCE)
 
 
-def test_blocks_come_in_the_order_asked(shallow):
-    tokens = np.asarray(shallow(pattern(56, 84)))
-    first = dinov2_tokens(load_weights("dinov2s"), (56, 84), [0])(pattern(56, 84))
-    assert tokens.shape == (1, 2, 5 + 4 * 6, 384)
-    np.testing.assert_allclose(tokens[:, 1:], first, atol=1e-4)
+def test_blocks_come_in_the_order_asked():
+    both, first = tokens(pattern(56, 84), [1, 0]), tokens(pattern(56, 84), [0])
+    assert both.shape == (1, 2, 5 + 4 * 6, 384)
+    np.testing.assert_allclose(both[:, 1:], first, atol=1e-4)
 
 
-def test_images_in_a_batch_do_not_mix(shallow):
+def test_images_in_a_batch_do_not_mix():
     images = np.concatenate([pattern(56, 84), 255 - pattern(56, 84)])
-    np.testing.assert_allclose(shallow(images)[1:], shallow(images[1:]), atol=1e-3)
+    np.testing.assert_allclose(tokens(images, [1, 0])[1:], tokens(images[1:], [1, 0]), atol=1e-3)
 
 
-def test_patches_come_row_by_row(shallow):
+def test_patches_come_row_by_row():
     images = np.full((2, 56, 84, 3), 128, np.uint8)
     images[1, 14:28, 56:70] = pattern(14, 14)
-    plain, marked = np.asarray(shallow(images))[:, 1, 5:]
+    plain, marked = tokens(images, [1, 0])[:, 1, 5:]
     change = np.linalg.norm(marked - plain, axis=1)
     assert np.unravel_index(change.argmax(), (4, 6)) == (1, 4)
+
+
+def test_the_default_model_loads_neither_tensorflow_nor_telemetry(sections):
+    code = (
+        "import sys, rockutils\n"
+        "table = rockutils.load_collection(sys.argv[1]).iloc[::9]\n"
+        "with rockutils.data.store.scratch():\n"
+        "    rockutils.make_model(disturbed=0).fit(table)\n"
+        "assert 'openvino' in sys.modules\n"
+        "assert not [name for name in sys.modules if 'openvino_telemetry' in name]\n"
+        "assert 'tensorflow' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", code, sections], check=False).returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -60,4 +79,4 @@ def test_patches_come_row_by_row(shallow):
 )
 def test_impossible_settings_are_refused(size, blocks, remedy):
     with pytest.raises(InputError, match=remedy):
-        dinov2_tokens({}, size, blocks)
+        add_tokens(Graph((1, *size, 3)), "pixels", size, blocks)

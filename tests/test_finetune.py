@@ -5,10 +5,11 @@ from PIL import Image
 
 from rockutils import InputError, load_collection, make_model, with_groups
 from rockutils.data.splits import holdout
-from rockutils.models import activations
+from rockutils.models import activations, optimizers
 from rockutils.models.finetune import FineTuned
-from rockutils.models.optimizers import OPTIMIZERS, Optimizer
+from rockutils.models.optimizers import OPTIMIZERS
 from rockutils.models.runtime import keras, tf
+from rockutils.models.thawed import Thawed
 from rockutils.models.weights import load_weights
 from rockutils.study.runs import run
 
@@ -20,21 +21,53 @@ def small(**settings):
 
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
-def test_optimizers_take_keras_steps(name):
-    gradients = np.random.default_rng(0).normal(size=(6, 5)).astype(np.float32)
-    ours, theirs = tf.Variable(tf.ones(5)), keras.Variable(np.ones(5, np.float32))
-    optimizer, reference = Optimizer(name, 0.1, [ours]), type(keras.optimizers.get(name))(0.1)
-    for gradient in map(tf.constant, gradients):
-        optimizer.step([gradient])
-        reference.apply([gradient], [theirs])
-    np.testing.assert_allclose(ours.numpy() - 1, theirs.numpy() - 1, rtol=2e-3)
+def test_optimizers_take_keras_steps(name, monkeypatch):
+    monkeypatch.setattr(optimizers, "SLAB", 8)
+    random, moved = np.random.default_rng(0), []
+    steps = [[random.normal(size=s) for s in (5, (3, 7), (3, 4))] for _ in range(6)]
+    for kind in (optimizers.Optimizer, optimizers.DeviceOptimizer):
+        variables = [keras.Variable(np.ones(shape, np.float32)) for shape in (5, (7, 4))]
+        variables[1].regularizer = keras.regularizers.L2(0.3)
+        optimizer = kind(name, 0.1, variables)
+        for step in steps:
+            plain, *factors = (tf.constant(values, tf.float32) for values in step)
+            optimizer.step([plain, tuple(factors)])
+            optimizer.rate *= 0.9
+        moved.append(np.concatenate([v.numpy().ravel() for v in variables]) - 1)
+    assert abs(moved[1]).min() > 1e-6
+    np.testing.assert_allclose(*moved, rtol=2e-3, atol=1e-6)
 
 
-def test_the_block_learns_while_its_batch_statistics_stay(table):
+@pytest.mark.parametrize(
+    ("shape", "stride", "padding"),
+    [
+        ((3, 3, 4, 6), 1, "same"),
+        ((3, 3, 4, 6), 2, "valid"),
+        ((1, 3, 4, 6), 1, "same"),
+        ((1, 1, 4, 6), 1, "same"),
+        ((1, 1, 4, 6), 2, "same"),
+        ((3, 3, 1, 4), 1, "same"),
+        ((3, 3, 1, 4), 2, "same"),
+    ],
+)
+def test_thawed_gradients_are_tensorflows(shape, stride, padding):
+    random = np.random.default_rng(0)
+    sizes = (2, 7, 8, 4), shape, shape[3], shape[3]
+    x, kernel, gain, offset = (random.normal(size=size).astype(np.float32) for size in sizes)
+    x, layer = tf.Variable(x), Thawed(kernel, None, gain, offset, stride, padding, "silu")
+    convolve = tf.nn.depthwise_conv2d if layer.depthwise else tf.nn.conv2d
+    with tf.GradientTape(persistent=True) as tape:
+        plain = convolve(x, layer.kernel.value, [1, stride, stride, 1], padding.upper())
+        outputs = layer(tf.identity(x)) ** 2, tf.nn.silu(plain * gain + offset) ** 2
+    ours, theirs = (tape.gradient(y, [x, layer.kernel.value]) for y in outputs)
+    assert outputs[0].shape == layer.compute_output_shape(x.shape)
+    for pair in (outputs, *zip(ours, theirs, strict=True)):
+        np.testing.assert_allclose(*pair, rtol=1e-3, atol=1e-2)
+
+
+def test_the_block_learns(table):
     state, original = small().fit(table).state_, load_weights("inceptionv3")
     ours, theirs = "inceptionv3_Mixed_7c_branch1x1", "Mixed_7c.branch1x1"
-    for our, their in (("moving_mean", "running_mean"), ("moving_variance", "running_var")):
-        np.testing.assert_array_equal(state[f"{ours}_bn_{our}"], original[f"{theirs}.bn.{their}"])
     kernel = original[f"{theirs}.conv.weight"].transpose(2, 3, 1, 0)
     assert 0 < abs(state[f"{ours}_conv_kernel"] - kernel).max() < 0.01
     assert state["history"][-1, 1] < state["history"][0, 1]

@@ -23,6 +23,8 @@ from tqdm.auto import tqdm
 
 #: Part of every key. Raise it when the same inputs and settings would give another result.
 FORMAT = 1
+#: The same for one kind of entry, so that the other kinds are kept.
+REVISIONS = {"networks": 2, "runs": 2, "texture": 2, "timings": 2}
 
 Arrays = dict[str, np.ndarray]
 _moved: ContextVar[str] = ContextVar("moved", default="")
@@ -64,6 +66,7 @@ def scratch() -> Iterator[Path]:
 
 
 def _entry(kind: str, name: str) -> Path:
+    name = key(name, REVISIONS[kind]) if kind in REVISIONS else name
     return folder() / kind / name[:2] / f"{name}.npz"
 
 

@@ -9,8 +9,8 @@ from rockutils.errors import InputError
 from rockutils.models.architectures import STAGES
 from rockutils.models.layers import Pretrained
 from rockutils.models.runtime import KerasTensor, keras, layers, tf
+from rockutils.models.weights import IMAGENET
 
-IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and SD of pixels / 255
 SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
 
 

@@ -1,20 +1,22 @@
-"""DINOv2-S with registers, a self-supervised vision transformer, in Keras.
+"""DINOv2-S with registers, a self-supervised vision transformer, as an ONNX graph.
 
 The network is described by Oquab et al. 2023 (arXiv:2304.07193) and its registers by Darcet et al.
-2023 (arXiv:2309.16588).
-
-Inside the model the tokens of a whole batch are the rows of one matrix. TensorFlow fuses a
-two-dimensional product with its bias and GELU, which otherwise cost more than the product itself.
+2023 (arXiv:2309.16588). It is never trained here, so it needs no TensorFlow.
 """
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from rockutils.errors import InputError
-from rockutils.models.runtime import KerasTensor, keras, layers
+from rockutils.models.weights import IMAGENET, load_weights
 
-ops = keras.ops
+if TYPE_CHECKING:  # A prediction needs only the constants below, and should not wait for onnx.
+    from rockutils.models.graph import Graph
 
 PATCH = 14  # pixels along the side of a patch
 WIDTH = 384  # numbers in a token
@@ -22,138 +24,83 @@ HEADS = 6
 DEPTH = 12
 PREFIX_TOKENS = 5  # the class token and four registers, which come before the patches
 
-_MEAN = np.array([0.485, 0.456, 0.406]) * 255
-_SPREAD = np.array([0.229, 0.224, 0.225]) * 255
 
-Weights = Mapping[str, np.ndarray]
-
-
-def dinov2_tokens(
-    weights: Weights, size: tuple[int, int], blocks: Sequence[int], dtype: str = "float32"
-) -> keras.Model:
-    """Build a frozen model from pixels to the tokens of some of DINOv2-S's blocks.
+def add_tokens(graph: Graph, pixels: str, size: tuple[int, int], blocks: Sequence[int]) -> str:
+    """Add the network to a graph, and return the name of some of its blocks' tokens.
 
     Parameters
     ----------
-    weights : mapping of str to ndarray
-        Pretrained arrays under timm's names.
-    size : tuple of int
-        Height and width of the images, both multiples of 14.
-    blocks : sequence of int
+    pixels
+        The name of RGB values from 0 to 255, of shape (batch, height, width, 3).
+    size
+        That height and width, both multiples of 14.
+    blocks
         Blocks to read, from 0 to 11. Those after the deepest one are not built.
-    dtype : str
-        Keras dtype policy: "float32" or "mixed_bfloat16".
 
     Returns
     -------
-    keras.Model
-        Takes ``uint8`` RGB of shape (batch, height, width, 3) and returns ``float32`` of shape
-        (batch, len(blocks), 5 + patches, 384): the class token, four registers, then the patches
-        row by row. Each block's tokens have passed through the network's final normalisation.
+    The name of ``float32`` values, (batch, len(blocks), 5 + patches, 384): the class token, four
+    registers, then the patches row by row, all after the network's final normalisation.
     """
-    _check(size, blocks)
-    pixels = keras.Input((*size, 3), dtype="uint8")
-    tokens = _embed(pixels, weights, dtype)  # (batch, count, WIDTH)
-    count = tokens.shape[1]
-    rows = ops.reshape(tokens, (-1, WIDTH))
-    after = []
-    for block in range(max(blocks) + 1):
-        rows = _block(rows, count, weights, f"blocks.{block}", dtype)
-        after.append(rows)
-    chosen = [_normalise(after[block], weights, "norm", "float32") for block in blocks]
-    stacked = ops.stack([ops.reshape(each, (-1, count, WIDTH)) for each in chosen], axis=1)
-    model = keras.Model(pixels, stacked, name="dinov2s")
-    model.trainable = False
-    return model
-
-
-def _check(size: tuple[int, int], blocks: Sequence[int]) -> None:
     if any(side < PATCH or side % PATCH for side in size):
         raise InputError(f"Size {size} does not divide into patches: use multiples of {PATCH}.")
     if not blocks or not all(0 <= block < DEPTH for block in blocks):
         raise InputError(f"Cannot read blocks {blocks}: choose one or more from 0 to {DEPTH - 1}.")
+    x = _embed(graph, pixels, size[0] // PATCH, size[1] // PATCH)
+    after = [x := _block(graph, x, f"blocks.{block}") for block in range(max(blocks) + 1)]
+    chosen = [graph("Unsqueeze", _normalise(graph, after[n], "norm"), [1]) for n in blocks]
+    return graph("Concat", *chosen, axis=1)
 
 
-class _Arrange(layers.Layer):
-    """Add each patch's position, and put the class token and the registers in front."""
-
-    def __init__(self, prefix: np.ndarray, positions: np.ndarray, dtype: str) -> None:
-        super().__init__(dtype=dtype)
-        self.prefix = self.add_weight(prefix.shape, keras.initializers.Constant(prefix))
-        self.positions = self.add_weight(positions.shape, keras.initializers.Constant(positions))
-
-    def call(self, patches: KerasTensor) -> KerasTensor:
-        prefix = ops.broadcast_to(self.prefix, (ops.shape(patches)[0], PREFIX_TOKENS, WIDTH))
-        return ops.concatenate([prefix, patches + self.positions], axis=1)
-
-
-def _embed(pixels: KerasTensor, weights: Weights, dtype: str) -> KerasTensor:
-    scaled = layers.Rescaling((1 / _SPREAD).tolist(), (-_MEAN / _SPREAD).tolist())(pixels)
-    projection = layers.Conv2D(WIDTH, PATCH, strides=PATCH, dtype=dtype)
-    patches = projection(scaled)  # (batch, rows, columns, WIDTH)
-    kernel = weights["patch_embed.proj.weight"].transpose(2, 3, 1, 0)
-    projection.set_weights([kernel, weights["patch_embed.proj.bias"]])
-    prefix = np.concatenate([weights["cls_token"], weights["reg_token"]], axis=1)
-    positions = _resize_positions(weights["pos_embed"], patches.shape[1:3])
-    patches = ops.reshape(patches, (-1, len(positions), WIDTH))
-    return _Arrange(prefix, positions, dtype=dtype)(patches)
+def _embed(graph: Graph, pixels: str, rows: int, columns: int) -> str:
+    weights, (mean, spread) = load_weights("dinov2s"), 255 * np.array(IMAGENET)
+    x = graph("Div", graph("Sub", graph.floats(pixels), mean), spread)
+    x = graph("Transpose", x, perm=[0, 3, 1, 2])
+    kernel, bias = weights["patch_embed.proj.weight"], weights["patch_embed.proj.bias"]
+    x = graph("Conv", x, kernel, bias, strides=[PATCH, PATCH])
+    x = graph("Transpose", graph("Reshape", x, [0, WIDTH, -1]), perm=[0, 2, 1])
+    x = graph("Pad", x, [0, PREFIX_TOKENS, 0, 0, 0, 0])  # (batch, 5 + patches, WIDTH)
+    positions = _positions(weights["pos_embed"][0], rows, columns)
+    return graph("Add", x, np.vstack([weights["cls_token"][0], weights["reg_token"][0], positions]))
 
 
-def _resize_positions(positions: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
-    side = round(positions.shape[1] ** 0.5)
-    square = positions.reshape(side, side, WIDTH)
-    resized = ops.image.resize(square, grid, interpolation="bicubic", antialias=True)
-    return ops.convert_to_numpy(resized).reshape(-1, WIDTH)
+def _positions(learnt: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    """Resize the square grid of position vectors that the network was trained with."""
+    side = round(len(learnt) ** 0.5)
+    identity = Image.fromarray(np.eye(side, dtype=np.float32))
+    down, across = (identity.resize((side, n), Image.Resampling.BICUBIC) for n in (rows, columns))
+    return np.kron(np.asarray(down), np.asarray(across)) @ learnt
 
 
-def _block(rows: KerasTensor, count: int, weights: Weights, name: str, dtype: str) -> KerasTensor:
-    normalised = _normalise(rows, weights, f"{name}.norm1", dtype)
-    mixed = _attend(normalised, count, weights, f"{name}.attn.qkv", dtype)
-    kernel, bias = _linear(weights, f"{name}.attn.proj", weights[f"{name}.ls1.gamma"])
-    rows = rows + _dense(mixed, kernel, bias, dtype)
-
-    normalised = _normalise(rows, weights, f"{name}.norm2", dtype)
-    hidden = _dense(normalised, *_linear(weights, f"{name}.mlp.fc1"), dtype, activation="gelu")
-    kernel, bias = _linear(weights, f"{name}.mlp.fc2", weights[f"{name}.ls2.gamma"])
-    return rows + _dense(hidden, kernel, bias, dtype)
+def _block(graph: Graph, x: str, name: str) -> str:
+    weights = load_weights("dinov2s")
+    mixed = _attend(graph, _normalise(graph, x, f"{name}.norm1"), f"{name}.attn.qkv")
+    x = graph("Add", x, _dense(graph, mixed, f"{name}.attn.proj", weights[f"{name}.ls1.gamma"]))
+    hidden = graph("Gelu", _dense(graph, _normalise(graph, x, f"{name}.norm2"), f"{name}.mlp.fc1"))
+    return graph("Add", x, _dense(graph, hidden, f"{name}.mlp.fc2", weights[f"{name}.ls2.gamma"]))
 
 
-def _attend(rows: KerasTensor, count: int, weights: Weights, name: str, dtype: str) -> KerasTensor:
+def _attend(graph: Graph, x: str, name: str) -> str:
     depth = WIDTH // HEADS
-    gain = np.repeat([depth**-0.5, 1, 1], WIDTH)  # the query is scaled once, in its weights
-    kernel, bias = _linear(weights, name, gain)
-    parts = []
-    for part_kernel, part_bias in zip(np.hsplit(kernel, 3), np.split(bias, 3), strict=True):
-        part = ops.reshape(_dense(rows, part_kernel, part_bias, dtype), (-1, count, HEADS, depth))
-        parts.append(ops.transpose(part, (0, 2, 1, 3)))  # (batch, HEADS, count, depth)
-    query, key, value = parts
-    attention = ops.softmax(ops.matmul(query, ops.swapaxes(key, 2, 3)))
-    mixed = ops.transpose(ops.matmul(attention, value), (0, 2, 1, 3))
-    return ops.reshape(mixed, (-1, WIDTH))
 
+    def project(number: int, order: list[int], gain: float = 1) -> str:
+        y = _dense(graph, x, name, gain, slice(number * WIDTH, (number + 1) * WIDTH))
+        return graph("Transpose", graph("Reshape", y, [0, 0, HEADS, depth]), perm=order)
 
-def _linear(
-    weights: Weights, name: str, gain: np.ndarray | float = 1.0
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return a linear layer's kernel and bias, with a gain on its outputs folded in."""
-    return weights[f"{name}.weight"].T * gain, weights[f"{name}.bias"] * gain
+    query, key = project(0, [0, 2, 1, 3], depth**-0.5), project(1, [0, 2, 3, 1])
+    attention = graph("Softmax", graph("MatMul", query, key))  # (batch, HEADS, tokens, tokens)
+    mixed = graph("MatMul", attention, project(2, [0, 2, 1, 3]))
+    return graph("Reshape", graph("Transpose", mixed, perm=[0, 2, 1, 3]), [0, 0, WIDTH])
 
 
 def _dense(
-    rows: KerasTensor,
-    kernel: np.ndarray,
-    bias: np.ndarray,
-    dtype: str,
-    activation: str | None = None,
-) -> KerasTensor:
-    layer = layers.Dense(len(bias), activation, kernel_initializer="zeros", dtype=dtype)
-    result = layer(rows)
-    layer.set_weights([kernel, bias])
-    return result
+    graph: Graph, x: str, name: str, gain: np.ndarray | float = 1, outputs: slice = slice(None)
+) -> str:
+    """Apply a linear layer, or some of its outputs, with a gain folded in."""
+    kernel, bias = (load_weights("dinov2s")[f"{name}.{p}"][outputs] for p in ("weight", "bias"))
+    return graph("Add", graph("MatMul", x, kernel.T * gain), bias * gain)
 
 
-def _normalise(rows: KerasTensor, weights: Weights, name: str, dtype: str) -> KerasTensor:
-    layer = layers.LayerNormalization(epsilon=1e-6, dtype=dtype)
-    result = layer(rows)
-    layer.set_weights([weights[f"{name}.weight"], weights[f"{name}.bias"]])
-    return result
+def _normalise(graph: Graph, x: str, name: str) -> str:
+    scale, offset = (load_weights("dinov2s")[f"{name}.{part}"] for part in ("weight", "bias"))
+    return graph("LayerNormalization", x, scale, offset, epsilon=1e-6)

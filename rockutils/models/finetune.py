@@ -20,7 +20,7 @@ from rockutils.models.activations import run_trunk, trunk_activations
 from rockutils.models.base import Classifier
 from rockutils.models.heads import HEADS
 from rockutils.models.network import Network, shared_network
-from rockutils.models.optimizers import OPTIMIZERS, Optimizer
+from rockutils.models.optimizers import OPTIMIZERS, make_optimizer
 from rockutils.models.runtime import fast_dtype
 
 PROGRESS = 1e-3  # the least fall in validation loss that counts as improving
@@ -125,8 +125,8 @@ class FineTuned(Classifier):
         started = time.perf_counter()
         network = self._network(batch(np.arange(1), 0), momentum)
         network.reset(self.seed)
-        variables = [variable.value for variable in network.model.trainable_weights]
-        optimizer = Optimizer(self.optimizer, self.learning_rate, variables)
+        variables = network.model.trainable_weights
+        optimizer = make_optimizer(self.optimizer, self.learning_rate, variables)
         random = np.random.default_rng(self.seed)
         history, best, best_loss, stale = [], None, np.inf, 0
         with store.progress(self.epochs, "+".join(self.backbones), unit="epoch") as bar:

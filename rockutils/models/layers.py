@@ -3,6 +3,7 @@
 import numpy as np
 
 from rockutils.models.runtime import KerasTensor, keras, layers
+from rockutils.models.thawed import Thawed
 from rockutils.models.weights import load_weights
 
 
@@ -18,7 +19,7 @@ class Pretrained:
     epsilon
         That of the network's batch normalisation.
     thawed
-        Whether the layers will be trained. In frozen ones, batch normalisation is folded into
+        Whether the layers will be trained. Batch normalisation never is, and is folded into
         the convolution before it, which gives the same answer sooner.
     """
 
@@ -34,20 +35,19 @@ class Pretrained:
         """Make a layer without weights."""
         return kind(*arguments, dtype=self.dtype, **options)
 
-    def _statistics(self, path: str) -> list[np.ndarray]:
+    def _normalisation(self, path: str) -> tuple[np.ndarray, np.ndarray]:
+        """Return a frozen batch normalisation as a gain and an offset for each channel."""
         parts = "weight", "bias", "running_mean", "running_var"
-        return [self.weights[f"{path}.{part}"] for part in parts]
+        scale, offset, mean, variance = (self.weights[f"{path}.{part}"] for part in parts)
+        gain = scale / np.sqrt(variance + self.epsilon)
+        return gain, offset - mean * gain
 
     def _named(self, path: str) -> dict[str, str]:
         return {"name": f"{self.name}_{path.replace('.', '_')}", "dtype": self.dtype}
 
     def norm(self, x: KerasTensor, path: str, activation: str | None = None) -> KerasTensor:
         """Batch-normalise with ImageNet's statistics, which training never changes."""
-        layer = layers.BatchNormalization(
-            epsilon=self.epsilon, trainable=False, **self._named(path)
-        )
-        x = layer(x)
-        layer.set_weights(self._statistics(path))
+        x = layers.Rescaling(*self._normalisation(path), **self._named(path))(x)
         return self.plain(layers.Activation, activation)(x) if activation else x
 
     def conv(
@@ -66,19 +66,21 @@ class Pretrained:
         """
         kernel = self.weights[f"{path}.weight"].transpose(2, 3, 1, 0)  # height, width, in, out
         bias = self.weights.get(f"{path}.bias")
-        if norm and not self.thawed:
-            scale, offset, mean, variance = self._statistics(norm)
-            gain = scale / np.sqrt(variance + self.epsilon)
-            kernel, bias, norm = kernel * gain, offset - mean * gain, None
+        gain, offset = self._normalisation(norm) if norm else (None, None)
         if isinstance(padding, int):
             x, padding = self.plain(layers.ZeroPadding2D, padding)(x), "valid"
+        if self.thawed:
+            settings = stride, padding, activation
+            return Thawed(kernel, bias, gain, offset, *settings, **self._named(path))(x)
+        if norm:
+            kernel, bias = kernel * gain, offset
         options = {
             "kernel_size": kernel.shape[:2],
             "strides": stride,
             "padding": padding,
             "use_bias": bias is not None,
-            "activation": None if norm else activation,
-            "trainable": self.thawed,
+            "activation": activation,
+            "trainable": False,
             **self._named(path),
         }
         if kernel.shape[2] == 1:
@@ -88,4 +90,4 @@ class Pretrained:
             layer = layers.Conv2D(kernel.shape[3], kernel_initializer="zeros", **options)
         x = layer(x)
         layer.set_weights([kernel] if bias is None else [kernel, bias])
-        return self.norm(x, norm, activation) if norm else x
+        return x

@@ -45,7 +45,9 @@ class Network:
             for x, block in zip(inputs, maps, strict=True)
         ]
         self._explainer = keras.Model(inputs, [logits, *explained])
-        self._dense = [layer.kernel for layer in self.model.layers if type(layer) is layers.Dense]
+        dense = [layer for layer in self.model.layers if type(layer) is layers.Dense]
+        self._trainer = keras.Model(inputs, [logits, dense[0].input, dense[0].output])
+        self._dense = [layer.kernel for layer in dense]
         drawn = {id(kernel) for kernel in self._dense}
         self._initial = [(v, v.numpy()) for v in self.model.weights if id(v) not in drawn]
         self._holding: Arrays | None = None
@@ -91,13 +93,14 @@ class Network:
         return list(zip(names, blocks + head, strict=True))
 
     def _gradients(self, batch: Sequence[tf.Tensor], labels: tf.Tensor) -> tuple:
+        """Return the logits and the gradients, that of the widest kernel as its two factors."""
         with tf.GradientTape() as tape:
-            logits, _ = self.model(batch, training=True)
+            logits, x, y = self._trainer(batch, training=True)  # y = relu(x @ wide + bias)
             loss = tf.reduce_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
-        variables = self.model.trainable_weights
-        return logits, [  # Adding the L2 penalty's gradient by hand saves passes over memory.
-            gradient + 2 * v.regularizer.l2 * v.value if v.regularizer else gradient
-            for gradient, v in zip(tape.gradient(loss, variables), variables, strict=True)
+        sources = [y if v is self._dense[0] else v for v in self.model.trainable_weights]
+        return logits, [
+            (tf.cast(x, y.dtype), tf.where(y > 0, gradient, 0)) if source is y else gradient
+            for gradient, source in zip(tape.gradient(loss, sources), sources, strict=True)
         ]
 
     def gradcam_maps(self, batch: Sequence[tf.Tensor], labels: tf.Tensor) -> list[tf.Tensor]:

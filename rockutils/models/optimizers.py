@@ -1,45 +1,120 @@
-"""Keras's four optimizers at their default settings, through TensorFlow's fused kernels.
+"""Keras's four optimizers at their default settings, in one pass over a CPU's memory.
 
-A fused kernel passes over the weights once and needs no traced graph. With a head of 88 million
-weights that is several times faster, and its memory is freed when the fit ends.
+A head of 88 million weights spends its time waiting for memory. Its gradient is the product of
+two thin matrices, so it is made a slab at a time, in the processor's cache, and never stored.
 """
 
+import ctypes
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 
-from rockutils.models.runtime import tf
+import numba
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from rockutils.models.runtime import keras, tf
 
 OPTIMIZERS = {"adam": "Adam", "rmsprop": "RMSprop", "sgd": "SGD", "adadelta": "Adadelta"}
-EPSILON = 1e-7
+SLAB = 2**16  # weights whose gradient is held at once
+
+#: A tensor, or the two factors ``x`` and ``dy`` of a dense kernel's gradient ``x.T @ dy``.
+Gradient = tf.Tensor | tuple[tf.Tensor, tf.Tensor]
+_threads = ThreadpoolController()
+
+
+@numba.njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
+def _update(
+    name: str,
+    weights: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    gradient: np.ndarray,
+    rate: np.float32,
+    decay: np.float32,
+) -> None:
+    """Step flat arrays in place. ``first`` and ``second`` are the optimizer's running means."""
+    f32 = np.float32
+    adam, rmsprop, adadelta = name == "adam", name == "rmsprop", name == "adadelta"
+    epsilon, tiny = f32(1e-7), f32(1e-30)  # ``tiny`` keeps the means from slow denormal numbers.
+    for i in range(len(weights)):
+        step = g = gradient[i] + decay * weights[i]
+        if adam:
+            first[i] += f32(0.1) * (g + tiny - first[i])
+            second[i] += f32(0.001) * (g * g + tiny - second[i])
+            step = first[i] / (np.sqrt(second[i]) + epsilon)
+        elif rmsprop:
+            first[i] += f32(0.1) * (g * g + tiny - first[i])
+            step = g / np.sqrt(first[i] + epsilon)
+        elif adadelta:
+            first[i] += f32(0.05) * (g * g + tiny - first[i])
+            step = g * np.sqrt((second[i] + epsilon) / (first[i] + epsilon))
+            second[i] += f32(0.05) * (step * step + tiny - second[i])
+        weights[i] -= rate * step
+
+
+def _memory(variable: keras.Variable) -> np.ndarray:
+    """Return a flat, writable view of a variable, which holds until it is next assigned."""
+    view = np.from_dlpack(variable.value.value())
+    return np.ctypeslib.as_array((ctypes.c_float * view.size).from_address(view.ctypes.data))
+
+
+def _decay(variable: keras.Variable) -> float:
+    """Return the gradient of a variable's L2 penalty, over its value."""
+    return 2 * variable.regularizer.l2 if variable.regularizer else 0
 
 
 class Optimizer:
-    """Applies gradients to variables. ``rate`` may be changed between steps."""
+    """Applies gradients and L2 penalties to variables. ``rate`` may be changed between steps."""
 
-    def __init__(self, name: str, rate: float, variables: Sequence[tf.Variable]):
+    def __init__(self, name: str, rate: float, variables: Sequence[keras.Variable]):
         self.name, self.rate, self.variables, self.steps = name, float(rate), variables, 0
-        slots = 0 if name == "sgd" else 2
-        self.slots = [[tf.Variable(tf.zeros(v.shape)) for _ in range(slots)] for v in variables]
+        self.means = [np.zeros((2, np.prod(v.shape)), np.float32) for v in variables]
 
-    def step(self, gradients: Sequence[tf.Tensor]) -> None:
+    def step(self, gradients: Sequence[Gradient]) -> None:
         """Update every variable once."""
         self.steps += 1
-        for variable, slots, gradient in zip(self.variables, self.slots, gradients, strict=True):
-            self._apply(variable.handle, [slot.handle for slot in slots], gradient)
+        unbiased = (1 - 0.999**self.steps) ** 0.5 / (1 - 0.9**self.steps)
+        rate = np.float32(self.rate * (unbiased if self.name == "adam" else 1))
+        for variable, means, gradient in zip(self.variables, self.means, gradients, strict=True):
+            arrays, decay = (_memory(variable), *means), np.float32(_decay(variable))
+            if isinstance(gradient, tuple):
+                self._step_slabs(arrays, *map(np.from_dlpack, gradient), rate, decay)
+            else:
+                _update(self.name, *arrays, np.from_dlpack(gradient).ravel(), rate, decay)
 
-    def _apply(self, var: tf.Tensor, slots: list[tf.Tensor], grad: tf.Tensor) -> None:
-        common = {"var": var, "grad": grad, "lr": self.rate, "epsilon": EPSILON}
-        if self.name == "adam":
-            powers = {"beta1_power": 0.9**self.steps, "beta2_power": 0.999**self.steps}
-            tf.raw_ops.ResourceApplyAdam(
-                m=slots[0], v=slots[1], beta1=0.9, beta2=0.999, **powers, **common
-            )
-        elif self.name == "rmsprop":
-            tf.raw_ops.ResourceApplyRMSProp(
-                ms=slots[0], mom=slots[1], rho=0.9, momentum=0.0, **common
-            )
-        elif self.name == "adadelta":
-            tf.raw_ops.ResourceApplyAdadelta(
-                accum=slots[0], accum_update=slots[1], rho=0.95, **common
-            )
-        else:
-            tf.raw_ops.ResourceApplyGradientDescent(var=var, alpha=self.rate, delta=grad)
+    def _step_slabs(self, arrays: tuple, x: np.ndarray, dy: np.ndarray, *rates: np.float32) -> None:
+        width = dy.shape[1]
+        rows = max(1, SLAB // width)
+
+        def follow(starts: np.ndarray) -> None:
+            for start in starts:
+                slab = [array[start * width : (start + rows) * width] for array in arrays]
+                _update(self.name, *slab, (x[:, start : start + rows].T @ dy).ravel(), *rates)
+
+        shares = np.array_split(np.arange(0, x.shape[1], rows), os.cpu_count() or 1)
+        with _threads.limit(limits=1), ThreadPoolExecutor() as pool:
+            list(pool.map(follow, shares))
+
+
+class DeviceOptimizer:
+    """The same interface to Keras's own optimizers, for variables that live on a GPU."""
+
+    def __init__(self, name: str, rate: float, variables: Sequence[keras.Variable]):
+        self.rate, self.variables = float(rate), variables
+        self.keras = getattr(keras.optimizers, OPTIMIZERS[name])(self.rate)
+
+    def step(self, gradients: Sequence[Gradient]) -> None:
+        """Update every variable once."""
+        self.keras.learning_rate = self.rate
+        whole = [tf.matmul(*g, transpose_a=True) if isinstance(g, tuple) else g for g in gradients]
+        pairs = zip(whole, self.variables, strict=True)
+        self.keras.apply([g + _decay(v) * v if _decay(v) else g for g, v in pairs], self.variables)
+
+
+def make_optimizer(
+    name: str, rate: float, variables: Sequence[keras.Variable]
+) -> Optimizer | DeviceOptimizer:
+    """Return the optimizer that suits where the variables live."""
+    kind = Optimizer if "CPU" in variables[0].value.device else DeviceOptimizer
+    return kind(name, rate, variables)

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from numpy._core._multiarray_umath import __cpu_features__
+from rockutils.models.precision import cpu_dtype
 
 __all__ = ["KerasTensor", "fast_dtype", "keras", "layers", "tf"]
 
@@ -26,9 +26,5 @@ tf.get_logger().setLevel("ERROR")
 
 
 def fast_dtype() -> str:
-    """Return ``mixed_bfloat16`` on a CPU that has the instructions for it, else ``float32``.
-
-    ``$ROCKUTILS_DTYPE`` overrides the choice.
-    """
-    native = __cpu_features__.get("AVX512BF16") and not tf.config.list_physical_devices("GPU")
-    return os.environ.get("ROCKUTILS_DTYPE") or ("mixed_bfloat16" if native else "float32")
+    """Return TensorFlow's Keras dtype policy: the CPU's, or ``float32`` if there is a GPU."""
+    return cpu_dtype(allowed=not tf.config.list_physical_devices("GPU"))

@@ -12,7 +12,7 @@ from rockutils.data.camera import disturb
 from rockutils.data.images import files, identities, parallel, read_image
 from rockutils.data.store import Arrays
 from rockutils.models import tiles
-from rockutils.models.runtime import fast_dtype
+from rockutils.models.precision import cpu_dtype
 
 
 def _sides(table: pd.DataFrame) -> pd.Series:
@@ -49,16 +49,16 @@ def texture_features(
         return tiles.cut(pixels, tiles.pyramid(pixels.shape, levels, extent[position]))
 
     def describe(positions: list[int]) -> list[np.ndarray]:
-        """Describe about five tiles or one image in each thread, so that no core waits."""
-        step = 5 if levels == 1 else 1
+        """Describe four tiles or one image in each thread, so that no core waits."""
+        step = 4 if levels == 1 else 1
         chunks = [positions[start : start + step] for start in range(0, len(positions), step)]
-        tiles.network(fast_dtype())  # built once, before the threads need it
+        tiles.network(cpu_dtype())  # built once, before the threads need it
         parts = parallel(lambda chunk: tiles.describe([*map(prepare, chunk)]), chunks)
         return [row for part in parts for row in part]
 
     return store.cached_rows(
         "texture",
-        (levels, fast_dtype()),
+        (levels, cpu_dtype()),
         list(zip(identities(table), extent, seeds or repeat(None), strict=False)),
         describe,
         batch=20,

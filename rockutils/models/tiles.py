@@ -2,14 +2,19 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
-from rockutils.models.dinov2 import PATCH, PREFIX_TOKENS, WIDTH, dinov2_tokens
-from rockutils.models.runtime import fast_dtype, tf
-from rockutils.models.weights import load_weights
+from rockutils.models.dinov2 import PATCH, PREFIX_TOKENS, WIDTH, add_tokens
+from rockutils.models.engine import Engine
+from rockutils.models.precision import cpu_dtype
+from rockutils.models.weights import SOURCES
+
+if TYPE_CHECKING:
+    from rockutils.models.graph import Graph
 
 TILE = 168, 224  # height and width: 4:3, like most microscope cameras
 BLOCKS = 5, 7, 9, 11
@@ -54,30 +59,39 @@ def cut(pixels: np.ndarray, grids: Pyramid) -> np.ndarray:
     return _mirror(tiles)
 
 
+def add_patch_tokens(graph: "Graph", tiles: str) -> str:
+    """Add DINOv2 to a graph, and return its patch tokens, (tiles, blocks, patches, WIDTH)."""
+    return graph("Slice", add_tokens(graph, tiles, TILE, BLOCKS), [PREFIX_TOKENS], [2**31], [2])
+
+
 @functools.cache
-def network(dtype: str) -> Callable[[tf.Tensor], tf.Tensor]:
-    """Return the traced function from tiles to their patch tokens."""
-    model = dinov2_tokens(load_weights("dinov2s"), TILE, BLOCKS, dtype)
-    return tf.function(
-        lambda tiles: model(tiles)[:, :, PREFIX_TOKENS:],
-        input_signature=[tf.TensorSpec((None, *TILE, 3), tf.uint8)],
-        autograph=False,
-    ).get_concrete_function()
+def network(dtype: str) -> Engine:
+    """Return the compiled network from one tile to its patch tokens."""
+
+    def build() -> bytes:
+        from rockutils.models.graph import Graph
+
+        graph = Graph((1, *TILE, 3))
+        shape = 1, len(BLOCKS), "patches", WIDTH
+        return graph.finish(tokens=(add_patch_tokens(graph, "pixels"), shape)).SerializeToString()
+
+    return Engine([SOURCES["dinov2s"], TILE, BLOCKS], build, dtype)
 
 
 def _tokens(tiles: np.ndarray) -> np.ndarray:
     """Return the patch tokens, (tiles, blocks, patches, WIDTH)."""
-    run = network(fast_dtype())
-    return np.concatenate([run(tf.constant(tiles[i : i + 5])) for i in range(0, len(tiles), 5)])
+    return np.concatenate(network(cpu_dtype())(tiles[:, None]))
 
 
 def describe(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Sum up each image's tiles as the mean and SD of four blocks' tokens, laid out as COLUMNS."""
-    ends = np.cumsum([len(tiles) for tiles in images])
-    return [
-        np.stack([tokens.mean(axis=(0, 2)), tokens.std(axis=(0, 2))]).ravel()
-        for tokens in np.split(_tokens(np.concatenate(images)), ends[:-1])
-    ]
+    ends, rows = np.cumsum([len(tiles) for tiles in images]), []
+    for tokens in np.split(_tokens(np.concatenate(images)), ends[:-1]):
+        mean = tokens.mean(axis=2).mean(axis=0)
+        tokens -= mean[:, None]
+        variance = np.einsum("tbpw,tbpw->tbw", tokens, tokens).mean(axis=0) / tokens.shape[2]
+        rows.append(np.stack([mean, np.sqrt(variance)]).ravel())
+    return rows
 
 
 def contributions(pixels: np.ndarray, grids: Pyramid, weights: np.ndarray) -> np.ndarray:

@@ -13,6 +13,8 @@ from rockutils.data import store
 from rockutils.data.images import digests
 from rockutils.errors import InputError, UnavailableError
 
+IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and SD of pixels / 255
+
 
 class Source(NamedTuple):
     """Where a network's ``model.safetensors`` comes from, and its checksum."""
