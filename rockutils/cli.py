@@ -25,7 +25,7 @@ def _run(options: argparse.Namespace) -> None:
     from rockutils.study.runner import run_study
 
     o = options
-    print(run_study(o.profile, o.data, o.out, o.split_by, o.only, o.seed))
+    print(run_study(o.profile, o.data, o.out, o.split_by, o.only, o.seed, o.scheduler))
 
 
 def _audit(options: argparse.Namespace) -> None:
@@ -89,6 +89,18 @@ def _map(options: argparse.Namespace) -> None:
     print(f"{result}\nWrote {result.save(o.out)}, with tiles.csv and fractions.csv")
 
 
+def _export(options: argparse.Namespace) -> None:
+    _protect([options.out], [options.model])
+    gap = rockutils.load_model(options.model).export(options.out, options.size)
+    print(f"Wrote {options.out}. Its probabilities are within {gap:.1g} of the model's.")
+
+
+def _html(options: argparse.Namespace) -> None:
+    from rockutils.reporting.book import write_book
+
+    print(write_book(options.run))
+
+
 def _notebooks(options: argparse.Namespace) -> None:
     from rockutils.study.runner import copy_notebooks
 
@@ -149,6 +161,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--out", metavar="DIR", help="default: runs/PROFILE")
     add("--split-by", default="", metavar="COLUMN", help="'image' for the papers' protocol")
     add("--only", nargs="+", default=[], metavar="NN", help="notebooks, by number")
+    add("--scheduler", default="", metavar="ADDRESS", help="train on this Dask cluster")
+
+    add = command(_html, "turn a finished run into linked pages that need no Python")
+    add(
+        "run", type=Path, nargs="?", default="runs/quick", metavar="DIR", help="default: runs/quick"
+    )
 
     add = command(_audit, "find bad files, copies and shortcuts", "source --specimen-pattern")
     add("--out", default="audit", metavar="DIR", help="default: audit")
@@ -175,6 +193,10 @@ def _parser() -> argparse.ArgumentParser:
     add("scan", metavar="SCAN")
     add("--same-scale", action="store_true", help="the scan has the training images' scale")
     add("--out", required=True, metavar="DIR")
+
+    add = command(_export, "write a trained model as an ONNX file", "model")
+    add("--out", required=True, metavar="ONNX")
+    add("--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"), help="default: as in training")
 
     add = command(_notebooks, "copy the notebooks into a folder of yours")
     add("folder", type=Path, metavar="DIR")

@@ -14,9 +14,8 @@ def planted(sizes, features=12):
     return x, y
 
 
-@pytest.mark.parametrize("sizes", [(30, 45), (25, 30, 40), (4, 30, 7), (6, 30)])
-def test_scores_are_skrebates(sizes, monkeypatch):
-    monkeypatch.setattr(relieff, "BLOCK", 32)
+@pytest.mark.parametrize("sizes", [(30, 45), (95, 130, 310), (4, 30, 7), (6, 30)])
+def test_scores_are_skrebates(sizes):
     x, y = planted(sizes)
     theirs = skrebate.ReliefF(n_neighbors=10).fit(x, y).feature_importances_
     np.testing.assert_allclose(ReliefF().fit(x, y).feature_importances_, theirs, atol=1e-6)

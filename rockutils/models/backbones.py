@@ -48,7 +48,8 @@ def last_block(name: str, x: KerasTensor, dtype: str = "float32") -> KerasTensor
 
 
 @functools.cache
-def _pooled(name: str, dtype: str) -> tf.types.experimental.PolymorphicFunction:
+def pooled_features(name: str, dtype: str) -> tf.types.experimental.PolymorphicFunction:
+    """Return the traced function from pixels to the last feature map's mean."""
     model = stage_model(name, dtype=dtype)
     return tf.function(
         lambda pixels: tf.reduce_mean(tf.cast(model(pixels)[-1], tf.float32), axis=(1, 2)),
@@ -81,5 +82,5 @@ def extract_features(images: np.ndarray, backbone: str, dtype: str = "float32") 
             f"(images, height, width, 3), at least {SMALLEST_SIDE} pixels a side."
         )
     batch = max(1, 8 * 224**2 // images[0, ..., 0].size)
-    pooled = _pooled(backbone, dtype)
+    pooled = pooled_features(backbone, dtype)
     return np.concatenate([pooled(images[i : i + batch]) for i in range(0, len(images), batch)])

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from rockutils.data.groups import grouped
@@ -80,6 +81,11 @@ class Majority(Classifier):
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         return np.tile(self.state_["shares"], (len(table), 1))
+
+
+def sharpened(probabilities: np.ndarray, sharpness: float) -> np.ndarray:
+    """Apply the factor that `fit_sharpness` found to a model's own probabilities."""
+    return softmax(sharpness * np.log(probabilities + 1e-12), axis=1)
 
 
 def nested(prefix: str, arrays: Arrays) -> Arrays:

@@ -17,6 +17,7 @@ from rockutils.data.splits import set_aside
 from rockutils.data.store import Arrays
 from rockutils.errors import InputError
 from rockutils.models.activations import run_trunk, trunk_activations
+from rockutils.models.backbones import trunk
 from rockutils.models.base import Classifier
 from rockutils.models.heads import HEADS
 from rockutils.models.network import Network, shared_network
@@ -180,6 +181,13 @@ class FineTuned(Classifier):
         maps = [np.concatenate(branch) for branch in zip(*heats, strict=True)]
         scaled = [m / np.maximum(m.max(axis=(1, 2), keepdims=True), 1e-30) for m in maps]
         return dict(zip(self.backbones, scaled, strict=True))
+
+    def whole_network(self, output: int = 0) -> tuple[Size, Callable]:
+        """Return the input size, and a function from pixels to the logits (0) or features (1)."""
+        trunks = [trunk(name, self.size, fast_dtype()) for name in self.backbones]
+        network = self._network([each.output for each in trunks], self.state_["momentum"].item())
+        network.load(self.state_)
+        return self.size, lambda pixels: network.model([each(pixels) for each in trunks])[output]
 
     def evidence(self, table: pd.DataFrame, labels: Any) -> list[np.ndarray]:
         branches = self.gradcam(table, labels).values()

@@ -1,16 +1,20 @@
 """FSHNet: the fusion network's features, ReliefF and an SVM."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from rockutils.data.images import Size
 from rockutils.data.store import Arrays
 from rockutils.errors import InputError
 from rockutils.models.activations import frozen_features
+from rockutils.models.backbones import pooled_features
 from rockutils.models.base import Classifier, nested, part
 from rockutils.models.finetune import FineTuned
 from rockutils.models.relieff import PrintedRelief, ReliefF
+from rockutils.models.runtime import fast_dtype, tf
 from rockutils.models.svm import fit_svm, svm_probabilities
 
 SELECTORS = {"relieff": ReliefF, "printed": PrintedRelief}
@@ -48,6 +52,13 @@ class FSHNet(Classifier):
         if self.epochs:
             return self.network().transform(table)
         return np.hstack([frozen_features(table, name, FineTuned.size) for name in self.backbones])
+
+    def whole_network(self) -> tuple[Size, Callable]:
+        """Return the input size, and a function from pixels to what `transform` returns."""
+        if self.epochs:
+            return self.network().whole_network(output=1)
+        parts = [pooled_features(name, fast_dtype()) for name in self.backbones]
+        return FineTuned.size, lambda pixels: tf.concat([each(pixels) for each in parts], axis=1)
 
     def _learn(
         self, table: pd.DataFrame, labels: np.ndarray, validation: pd.DataFrame | None = None

@@ -11,10 +11,16 @@ OPSET = 20
 
 
 class Graph:
-    """A graph from ``uint8`` ``pixels`` of some shape. ``graph("Add", x, 1.0)`` adds a node."""
+    """A graph to which ``graph("Add", x, 1.0)`` adds a node.
 
-    def __init__(self, shape: Sequence[int | str]):
-        pixels = helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, shape)
+    It starts from a model, or from nothing but the shape of its ``uint8`` input, ``pixels``.
+    """
+
+    def __init__(self, start: Sequence[int] | onnx.ModelProto):
+        if isinstance(start, onnx.ModelProto):
+            self.model = start
+            return
+        pixels = helper.make_tensor_value_info("pixels", onnx.TensorProto.UINT8, start)
         self.model = helper.make_model_gen_version(
             helper.make_graph([], "rockutils", [pixels], []),
             opset_imports=[helper.make_opsetid("", OPSET)],
@@ -24,12 +30,12 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         """Return the name of a new node's output. Inputs are such names, or else constants."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        output = f"{operator}_{len(self.model.graph.node)}"
+        output = f"rockutils_{operator}_{len(self.model.graph.node)}"
         self.model.graph.node.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
     def _constant(self, value: Any) -> str:
-        array, name = np.asarray(value), f"constant_{len(self.model.graph.initializer)}"
+        array, name = np.asarray(value), f"rockutils_{len(self.model.graph.initializer)}"
         array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64, copy=False)
         self.model.graph.initializer.append(numpy_helper.from_array(array, name))
         return name

@@ -115,4 +115,4 @@ class Network:
         return heats
 
 
-shared_network = functools.lru_cache(maxsize=2)(Network)
+shared_network = functools.lru_cache(maxsize=10)(Network)

@@ -1,6 +1,5 @@
 """ReliefF feature selection, and the simpler Relief that the FSHNet paper prints."""
 
-from collections.abc import Iterator
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,53 +11,23 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rockutils.errors import InputError
-
-BLOCK = 512  # rows whose distances are held at once, so memory is not quadratic
+from rockutils.models.neighbours import nearest_of_each_class
 
 
 @numba.njit(parallel=True, fastmath=True, cache=True)
-def _manhattan(rows: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Return distances, (rows, x). Four rows share each pass over ``x``."""
-    distances = np.empty((len(rows), len(x)), np.float32)
-    for block in numba.prange((len(rows) + 63) // 64):  # type: ignore[attr-defined]
-        last = min(64 * block + 64, len(rows)) - 1
-        for j in range(len(x)):
-            for a in range(64 * block, last + 1, 4):
-                b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
-                to_a = to_b = to_c = to_d = np.float32(0)
+def _differences(x: np.ndarray, neighbours: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Sum each feature's weighted absolute differences between the rows and their neighbours."""
+    totals = np.zeros((16, x.shape[1]))  # Fixed shares make the sum the same on any processor.
+    for share in numba.prange(len(totals)):  # type: ignore[attr-defined]
+        for i in range(share * len(x) // 16, (share + 1) * len(x) // 16):
+            row = np.zeros(x.shape[1], np.float32)
+            for place in range(neighbours.shape[1]):
+                j, weight = neighbours[i, place], np.float32(weights[i, place])
                 for feature in range(x.shape[1]):
-                    value = x[j, feature]
-                    to_a += abs(rows[a, feature] - value)
-                    to_b += abs(rows[b, feature] - value)
-                    to_c += abs(rows[c, feature] - value)
-                    to_d += abs(rows[d, feature] - value)
-                distances[a, j], distances[b, j] = to_a, to_b
-                distances[c, j], distances[d, j] = to_c, to_d
-    return distances
-
-
-@numba.njit(fastmath=True, cache=True)
-def _differences(
-    rows: np.ndarray, x: np.ndarray, neighbours: np.ndarray, weights: np.ndarray
-) -> np.ndarray:
-    """Sum each feature's absolute differences from each row's neighbours, weighted by row."""
-    total = np.zeros(x.shape[1])
-    for i in range(len(rows)):
-        row = np.zeros(x.shape[1], np.float32)
-        for j in neighbours[i]:
+                    row[feature] += weight * abs(x[i, feature] - x[j, feature])
             for feature in range(x.shape[1]):
-                row[feature] += abs(rows[i, feature] - x[j, feature])
-        total += weights[i] * row
-    return total
-
-
-def _blocks(x: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yield rows and their distances to all rows; a row is infinitely far from itself."""
-    for start in range(0, len(x), BLOCK):
-        rows = slice(start, start + BLOCK)
-        distances = _manhattan(x[rows], x)
-        np.fill_diagonal(distances[:, start:], np.inf)
-        yield rows, distances
+                totals[share, feature] += row[feature]
+    return totals.sum(axis=0)
 
 
 class ReliefF(SelectorMixin, BaseEstimator):
@@ -103,21 +72,17 @@ class ReliefF(SelectorMixin, BaseEstimator):
         return self
 
     def _scores(self, x: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        x = x - x.min(axis=0)
-        span = x.max(axis=0)
-        x = np.ascontiguousarray(x / np.where(span > 0, span, 1), np.float32)
+        least, scaled = x.min(axis=0), np.empty(x.shape, np.float32)
+        span = (x.max(axis=0) - least).astype(np.float32)
+        np.subtract(x, least, out=scaled)
+        scaled /= np.where(span > 0, span, 1)
         counts = np.minimum(np.bincount(labels), self.n_neighbors)
         misses = counts.sum() - counts
         # weight[own class, neighbour's class]: a class of misses counts by its share of them.
         weight = (len(counts) - 1) * counts / misses[:, None] ** 2
         np.fill_diagonal(weight, -1 / counts)
-        scores = np.zeros(x.shape[1])
-        for rows, distances in _blocks(x):
-            for label, count in enumerate(counts):
-                members = np.flatnonzero(labels == label)
-                nearest = np.argpartition(distances.take(members, axis=1), count - 1)[:, :count]
-                scores += _differences(x[rows], x, members[nearest], weight[labels[rows], label])
-        return scores / len(x)
+        nearest, _ = nearest_of_each_class(scaled, labels, counts)
+        return _differences(scaled, nearest, np.repeat(weight, counts, axis=1)[labels]) / len(x)
 
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
@@ -137,12 +102,9 @@ class PrintedRelief(ReliefF):
         self.n_features_to_select = n_features_to_select
 
     def _scores(self, x: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        x = np.ascontiguousarray(x, np.float32)
-        scores = np.zeros(x.shape[1])
-        for rows, distances in _blocks(x):
-            same = labels[rows, None] == labels
-            for sign, candidates in ((-1.0, same), (1.0, ~same)):
-                masked = np.where(candidates, distances, np.inf)
-                found = np.isfinite(masked.min(axis=1))  # A class of one image has no hit.
-                scores += _differences(x[rows], x, masked.argmin(axis=1)[:, None], sign * found)
+        x, rows = np.ascontiguousarray(x - x.min(axis=0), np.float32), np.arange(len(x))
+        nearest, distances = nearest_of_each_class(x, labels, np.ones(labels.max() + 1, int))
+        distances[rows, labels] = np.inf
+        pairs = np.column_stack([nearest[rows, labels], nearest[rows, distances.argmin(axis=1)]])
+        scores = _differences(x, pairs, np.tile([-1.0, 1.0], (len(x), 1)))  # hit, miss
         return (scores - scores.min()) / (np.ptp(scores) or 1)

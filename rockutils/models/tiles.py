@@ -48,15 +48,21 @@ def _mirror(tiles: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
     return np.stack([np.flip(tile, MIRRORS[index % 4]) for index, tile in enumerate(tiles)])
 
 
+def interpolation(height: int, rows: int) -> int:
+    """Return OpenCV's method for bringing an image of this height to so many rows of tiles."""
+    return cv2.INTER_AREA if height > 1.05 * rows * TILE[0] else cv2.INTER_CUBIC
+
+
+def split(levels: Sequence[np.ndarray]) -> np.ndarray:
+    """Return the mirrored tiles of some images that whole tiles fill, row by row."""
+    strips = [strip for level in levels for strip in np.vsplit(level, len(level) // TILE[0])]
+    return _mirror([tile for s in strips for tile in np.hsplit(s, s.shape[1] // TILE[1])])
+
+
 def cut(pixels: np.ndarray, grids: Pyramid) -> np.ndarray:
-    """Resize an image to fill each grid in turn, and return all the tiles, row by row."""
-    tiles = []
-    for rows, columns in grids:
-        size = columns * TILE[1], rows * TILE[0]
-        method = cv2.INTER_AREA if len(pixels) > 1.05 * size[1] else cv2.INTER_CUBIC
-        resized = cv2.resize(pixels, size, interpolation=method)
-        tiles += [tile for strip in np.vsplit(resized, rows) for tile in np.hsplit(strip, columns)]
-    return _mirror(tiles)
+    """Resize an image to fill each grid in turn, and return all the tiles."""
+    sizes = [((n * TILE[1], rows * TILE[0]), interpolation(len(pixels), rows)) for rows, n in grids]
+    return split([cv2.resize(pixels, size, interpolation=method) for size, method in sizes])
 
 
 def add_patch_tokens(graph: "Graph", tiles: str) -> str:

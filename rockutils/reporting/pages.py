@@ -13,7 +13,6 @@ from markupsafe import Markup
 
 from rockutils.data import store
 from rockutils.reporting.captions import display_name
-from rockutils.reporting.style import cjk_font
 
 
 def data_url(pixels: np.ndarray) -> str:
@@ -48,6 +47,8 @@ def _font_face(html: str) -> str:
     if not glyphs:
         return ""
     from fontTools import subset, ttLib
+
+    from rockutils.reporting.style import cjk_font
 
     font, file = ttLib.TTFont(cjk_font(), fontNumber=2), io.BytesIO()  # the simplified Chinese one
     subsetter = subset.Subsetter(subset.Options(layout_features=[]))

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -109,13 +110,20 @@ class Study:
         """Predict every image from the folds that do not hold it, whatever the profile."""
         return runs.cross_validate(model, table, make_folds(table, seed=self.seed))
 
-    def repeats(self, name: str, table: pd.DataFrame) -> list[runs.Run]:
-        """Train a pair of the grid as often as the profile says, with successive seeds."""
-        split = self.holdout(table)
-        return [  # Grad-CAM needs only the first Adam network's weights, which are large.
-            runs.run(self.model(name, seed=self.seed + n, keep=n == 0 and "adam" in name), split)
-            for n in range(self.profile.repeats)
+    def grid(self, names: Sequence[str], table: pd.DataFrame) -> dict[str, list[runs.Run]]:
+        """Train pairs of the grid as often as the profile says, with successive seeds."""
+        split, repeats = self.holdout(table), range(self.profile.repeats)
+        models = [  # Grad-CAM needs only the first Adam networks' weights, which are large.
+            self.model(name, seed=self.seed + n, keep=n == 0 and "adam" in name)
+            for name in names
+            for n in repeats
         ]
+        finished = iter(runs.run_all([(model, split) for model in models]))
+        return {name: [next(finished) for _ in repeats] for name in names}
+
+    def repeats(self, name: str, table: pd.DataFrame) -> list[runs.Run]:
+        """Do what `grid` does for one pair."""
+        return self.grid([name], table)[name]
 
     def path(self, name: str, about: About, plate: bool = False) -> Path:
         """Return where an output goes. Real plates have a folder of their own, outside git."""

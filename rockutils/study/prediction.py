@@ -11,7 +11,7 @@ import pandas as pd
 
 from rockutils.data.collection import Source, load_collection
 from rockutils.data.tables import write_table
-from rockutils.reporting import pages, plates
+from rockutils.reporting import pages
 
 if TYPE_CHECKING:
     from rockutils.study.trained import Model
@@ -83,6 +83,8 @@ class Prediction:
 
     def cards(self, most: int = MOST_PICTURED) -> list[dict[str, Any]]:
         """Gather what a page shows of each image, the doubtful ones first."""
+        from rockutils.reporting import plates  # Tables alone should not wait for Matplotlib.
+
         rows = self.files.join(self.images[["label", "confidence", "status"]])
         rows["rank"] = rows["status"].map(STATUSES.index)
         rows = rows.sort_values(["rank", "confidence"], kind="stable")
@@ -110,7 +112,9 @@ class Prediction:
         ``training`` is the training collection, needed only on a computer that has not seen it.
         """
         if training:
-            plates.remember_thumbnails(load_collection(training))
+            from rockutils.reporting.plates import remember_thumbnails
+
+            remember_thumbnails(load_collection(training))
         html = pages.render(
             "report",
             counts=repr(self),

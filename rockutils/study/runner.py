@@ -1,9 +1,11 @@
 """Run the study: choose its data, run its notebooks, and publish the figures."""
 
+import os
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -13,6 +15,7 @@ from rockutils.data.groups import with_groups
 from rockutils.data.splits import make_folds
 from rockutils.errors import InputError, UnavailableError
 from rockutils.models.weights import gather
+from rockutils.study import cluster
 from rockutils.study.execution import Job, Parameters, execute_all, say
 from rockutils.study.profiles import PROFILES
 from rockutils.study.record import write_record
@@ -100,11 +103,14 @@ def run_study(
     split_by: str = "",
     only: Sequence[str] = (),
     seed: int = 0,
+    scheduler: str = "",
 ) -> Path:
     """Run the notebooks, or ``only`` those with the given numbers, and return their folder."""
     numbers = [path.name[:2] for path in sorted(notebook_folder().glob("*.ipynb"))]
     if unknown := set(only := [number.zfill(2) for number in only]) - set(numbers):
         raise InputError(f"There is no notebook {min(unknown)}. Choose from {', '.join(numbers)}.")
+    if scheduler:  # Say now if it does not answer.
+        cluster.connect(scheduler).close()
     fshnet, grid = choose_sources(data)
     tables = [load_collection(source) for source in dict.fromkeys([*fshnet, grid])]
     usual = public.home() / "runs" / (f"{profile}-{tables[0].attrs['name']}" if data else profile)
@@ -122,7 +128,8 @@ def run_study(
         if not only or notebook.name[:2] in only
     ]
     started = time.perf_counter()
-    seconds = execute_all(jobs, folder / "notebooks", side_by_side=PROFILES[profile].shortened)
+    with patch.dict(os.environ, {cluster.VARIABLE: scheduler} if scheduler else {}):
+        seconds = execute_all(jobs, folder / "notebooks")
     seconds["all"] = round(time.perf_counter() - started)
     write_record(folder / "run.json", profile, seed, tables, seconds)
     if publishing:

@@ -3,7 +3,9 @@
 import logging
 import os
 import time
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 import pandas as pd
@@ -15,6 +17,7 @@ from rockutils.data.images import identities
 from rockutils.data.splits import Split
 from rockutils.models.base import HISTORY, Classifier
 from rockutils.reporting.metrics import Predictions
+from rockutils.study import cluster
 
 log = logging.getLogger("rockutils")
 
@@ -44,30 +47,58 @@ def _inputs(model: Classifier, split: Split) -> list[object]:
         t is not None and [identities(t), list(t["label"]), pd.factorize(t["group"])[0]]
         for t in split
     ]
-    return [model.settings(), os.environ.get("ROCKUTILS_DTYPE"), rows]
+    return [model.settings(), os.environ.get("ROCKUTILS_DTYPE") or None, rows]
 
 
-def run(model: Classifier, split: Split, parts: tuple[str, ...] = ("test",)) -> Run:
-    """Fit on a split and predict the named parts of it."""
-    tables = {name: table for name in parts if (table := getattr(split, name)) is not None}
+def _compute(model: Classifier, split: Split, parts: tuple[str, ...]) -> store.Arrays:
+    """Do one job. It looks in the store again, since Dask resends a lost worker's finished jobs."""
 
     def compute() -> store.Arrays:
         started = time.perf_counter()
         fitted = fit(model, split)
         seconds = fitted.state_.get("seconds", np.array(time.perf_counter() - started))
         history = fitted.state_.get("history", np.empty((0, len(HISTORY))))
-        if len(history):
-            described = " ".join(repr(model).split())
-            log.info("%d epochs in %.0f s: %s", len(history), seconds, described)
+        tables = {name: table for name in parts if (table := getattr(split, name)) is not None}
         outputs = {name: fitted.predict_proba(table) for name, table in tables.items()}
         return outputs | {"classes": fitted.classes_, "history": history, "seconds": seconds}
 
-    saved = store.cached("runs", [*_inputs(model, split), parts], compute)
+    return store.cached("runs", [*_inputs(model, split), parts], compute)
+
+
+def _finished(split: Split, saved: store.Arrays) -> Run:
+    tables = {name: table for name, table in split._asdict().items() if name in saved}
     predictions = {n: Predictions(t, saved[n], saved["classes"]) for n, t in tables.items()}
     epochs = pd.RangeIndex(1, len(saved["history"]) + 1, name="epoch")
-    return Run(
-        predictions, pd.DataFrame(saved["history"], epochs, HISTORY), float(saved["seconds"])
-    )
+    history = pd.DataFrame(saved["history"], epochs, HISTORY)
+    return Run(predictions, history, float(saved["seconds"]))
+
+
+def run_all(
+    pairs: Sequence[tuple[Classifier, Split]], parts: tuple[str, ...] = ("test",)
+) -> list[Run]:
+    """Fit each model on its split and predict the named parts of that, unless the store has it.
+
+    The fits run here in turn, or on the Dask scheduler that ``$ROCKUTILS_SCHEDULER`` names.
+    """
+    saved = [store.load("runs", store.key([*_inputs(*pair), parts])) or {} for pair in pairs]
+    missing = [position for position, arrays in enumerate(saved) if not arrays]
+    jobs = [(*pairs[position], parts) for position in missing]
+    results: Iterable[tuple[int, store.Arrays]] = enumerate(starmap(_compute, jobs))
+    if jobs and (address := os.environ.get(cluster.VARIABLE)):
+        results = cluster.spread(address, _compute, jobs)
+    with store.progress(len(jobs), "fitting", unit="fit") as bar:
+        for number, arrays in results:
+            saved[missing[number]] = arrays
+            if epochs := len(arrays["history"]):
+                described = " ".join(repr(jobs[number][0]).split())
+                log.info("%d epochs in %.0f s: %s", epochs, arrays["seconds"], described)
+            bar.update()
+    return [_finished(split, arrays) for (_, split), arrays in zip(pairs, saved, strict=True)]
+
+
+def run(model: Classifier, split: Split, parts: tuple[str, ...] = ("test",)) -> Run:
+    """Do what `run_all` does for one model."""
+    return run_all([(model, split)], parts)[0]
 
 
 def splits(table: pd.DataFrame, folds: np.ndarray) -> list[Split]:
@@ -82,12 +113,8 @@ def splits(table: pd.DataFrame, folds: np.ndarray) -> list[Split]:
 
 def cross_validate(model: Classifier, table: pd.DataFrame, folds: np.ndarray) -> Predictions:
     """Predict every image with a model that was fitted, from scratch, on the other folds."""
-    parts, todo = [], splits(table, folds)
-    with store.progress(len(todo), type(model).__name__, unit="fold") as bar:
-        for split in todo:
-            parts.append(run(model, split).test)
-            bar.update()
-    return Predictions.pooled(parts)
+    finished = run_all([(model, split) for split in splits(table, folds)])
+    return Predictions.pooled([each.test for each in finished])
 
 
 def milliseconds_per_image(model: Classifier, split: Split) -> float:

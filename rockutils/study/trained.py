@@ -7,23 +7,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
+from rockutils.data import store
+from rockutils.data.images import Size
 from rockutils.data.store import Arrays
 from rockutils.data.unlabelled import list_unlabelled, with_scale
 from rockutils.errors import InputError, InputWarning, some
-from rockutils.models.base import Classifier, nested, part
+from rockutils.models.base import Classifier, nested, part, sharpened
 from rockutils.models.choices import MIN_CONFIDENCE, model_class
 from rockutils.models.familiarity import Familiarity
 from rockutils.models.weights import SOURCES
 from rockutils.reporting.pages import render
 from rockutils.study import modelfile
 from rockutils.study.prediction import Prediction
-from rockutils.study.scanning import ClassMap, map_scan
 
 if TYPE_CHECKING:
     from rockutils.study.auditing import Audit
     from rockutils.study.evaluation import Evaluation
+    from rockutils.study.scanning import ClassMap
+
+AT_ONCE = 1024  # images whose features are held in memory
 
 
 @dataclass(repr=False)
@@ -55,8 +58,26 @@ class Model:
 
     def answer(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """Return calibrated probabilities, and whether each readable image is unfamiliar."""
-        logs = np.log(self.classifier.predict_proba(table) + 1e-12)
-        return softmax(self.about["sharpness"] * logs, axis=1), self.familiarity.predict(table)
+        probabilities, strange = [], []
+        with store.progress(len(table), "predicting") as bar:
+            for start in range(0, len(table), AT_ONCE):
+                probabilities.append(
+                    self.classifier.predict_proba(rows := table[start : start + AT_ONCE])
+                )
+                strange.append(self.familiarity.predict(rows))
+                bar.update(len(rows))
+        return sharpened(np.vstack(probabilities), self.about["sharpness"]), np.concatenate(strange)
+
+    def export(self, path: str | Path, size: Size | None = None) -> float:
+        """Write an ONNX file, and return how far its probabilities lie from this model's.
+
+        ``size`` is the height and width of a texture model's input; by default the training
+        images'. The other models take their networks' own size.
+        """
+        from rockutils.study.exporting import export
+
+        size = size or (self.about["images"]["height"], self.about["images"]["width"])
+        return export(self.classifier, self.about["sharpness"], size, Path(path).expanduser())
 
     def predict(
         self,
@@ -103,11 +124,13 @@ class Model:
         um_per_pixel: float | None = None,
         same_scale: bool = False,
         min_confidence: float = MIN_CONFIDENCE,
-    ) -> ClassMap:
+    ) -> "ClassMap":
         """Name each tile of a mosaic or slide scan, a tile being one training image's worth.
 
         Give the scan's ``um_per_pixel``, or ``same_scale=True`` if it is the training images'.
         """
+        from rockutils.study.scanning import map_scan
+
         return map_scan(self, Path(scan).expanduser(), um_per_pixel, same_scale, min_confidence)
 
     @property

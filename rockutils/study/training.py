@@ -8,7 +8,6 @@ import pandas as pd
 
 from rockutils.data.collection import Source, scan_collection, usable
 from rockutils.data.groups import with_groups
-from rockutils.data.splits import make_folds
 from rockutils.data.unlabelled import with_scale
 from rockutils.models.calibration import fit_sharpness
 from rockutils.models.choices import DEFAULT, make_model
@@ -49,7 +48,6 @@ def train(
     table = usable(with_scale(scanned, um_per_pixel))
     report = audit(scanned)
     table = with_groups(table.assign(field=report.fields(table)), group_by)
-    folds = make_folds(table, seed=seed)
     evaluation = evaluate(table, model, seed=seed)
     classifier.fit(table)
     held_out, sharpness = evaluation.predictions[model], 1.0
@@ -80,4 +78,6 @@ def train(
     names = table["name"].map(lambda name: Path(name).name if Path(name).anchor else name)
     split = {"name": names.to_numpy(str), "specimen": table["specimen"].fillna("").to_numpy(str)}
     familiarity = Familiarity().fit(table.assign(name=names))
-    return Model(classifier, familiarity, about, split | {"fold": folds[0]}, report, evaluation)
+    return Model(
+        classifier, familiarity, about, split | {"fold": evaluation.folds[0]}, report, evaluation
+    )
