@@ -1,19 +1,49 @@
-"""Time ReliefF beside skrebate at the size of the FSHNet paper's training set."""
+"""ReliefF at the size of the FSHNet paper's training set, and at ten times the rows."""
 
-import time
+import tracemalloc
+from collections.abc import Iterator
+from importlib.util import find_spec
 
 import numpy as np
 import skrebate
 
-from rockutils import ReliefF
+from benchmarks.timing import Row, timed
+from rockutils import ReliefF, load_collection
+from rockutils.models.activations import frozen_features
 
-random = np.random.default_rng(0)
-y = random.integers(3, size=2107)
-x = random.normal(size=(len(y), 1792)) + 0.2 * y[:, None] * random.normal(size=1792)
-ReliefF().fit(x[:50], y[:50])  # The first call compiles, or loads what was compiled.
-weights = []
-for name, selector in (("rockutils", ReliefF()), ("skrebate", skrebate.ReliefF(n_neighbors=10))):
-    started = time.perf_counter()
-    weights.append(selector.fit(x, y).feature_importances_)
-    print(f"{name}: {time.perf_counter() - started:.2f} s")
-print(f"largest difference in a weight: {abs(weights[0] - weights[1]).max():.1e}")
+
+def _features(count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return real FSHNet features of three classes, blended in pairs to make enough rows."""
+    table = load_collection("sycamore")
+    table = table[table["label"].isin(table["label"].unique()[:3])]
+    x = np.hstack([frozen_features(table, b, (224, 224)) for b in ("vgg16", "efficientnetv2b0")])
+    random = np.random.default_rng(0)
+    first, second = random.integers(len(x), size=(2, count))
+    share = random.uniform(0, 0.3, (count, 1)).astype(np.float32)
+    blends = (1 - share) * x[first] + share * x[second]
+    blends += random.uniform(0, 1e-3, blends.shape)  # skrebate takes dead features for categories.
+    return blends, table["label"].factorize()[0][first]
+
+
+def _best(selector: object, x: np.ndarray, y: np.ndarray) -> float:
+    selector.fit(x[:200], y[:200])  # compiles
+    return min(timed(selector.fit, x, y)[0] for _ in range(5 if len(x) < 5000 else 1))
+
+
+def rows(large: bool) -> Iterator[Row]:
+    """Ten neighbours on every side; fast-select is left out unless it is installed."""
+    for count in (2107, 21070):
+        (x, y), ours, work = _features(count), ReliefF(500), f"ReliefF, {count:,} x 1,792"
+        tracemalloc.start()
+        seconds = _best(ours, x, y)
+        memory = f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB at most"
+        tracemalloc.stop()
+        if find_spec("fast_select"):
+            import fast_select
+
+            peer = fast_select.ReliefF(500, n_neighbors=10, backend="cpu")
+            yield Row(work, seconds, "fast-select", _best(peer, x, y), memory)
+        if count == 2107:
+            theirs, peer = timed(skrebate.ReliefF(n_neighbors=10).fit, x.astype(float), y)
+            gap = abs(peer.feature_importances_ - ours.feature_importances_).max()
+            yield Row(work, seconds, "skrebate", theirs, f"scores within {gap:.0e}")

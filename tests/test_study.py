@@ -1,4 +1,5 @@
 import ast
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +12,8 @@ from rockutils import InputError, Study
 from rockutils.cli import main
 from rockutils.data import download, public
 from rockutils.errors import UnavailableError
-from rockutils.study import execution, runner
+from rockutils.study import execution, publishing, runner
+from rockutils.study.record import write_record
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
 LAYERS = {"errors": 0, "data": 1, "models": 2, "reporting": 2, "study": 3, "cli": 4, "__main__": 5}
@@ -24,6 +26,22 @@ def offline(tmp_path, monkeypatch):
 
     monkeypatch.setenv("ROCKUTILS_DATA", str(tmp_path / "data"))
     monkeypatch.setattr(download.requests.Session, "get", refuse)
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    with execution.kernel() as manager:
+        yield manager
+
+
+def test_notebooks_that_share_a_kernel_share_no_variables(kernel, tmp_path):
+    for name, code in (("first", "secret = 1"), ("second", "secret")):
+        notebook = nbformat.read(NOTEBOOKS[0], 4)
+        notebook.cells = [nbformat.v4.new_code_cell(code)]
+        nbformat.write(notebook, tmp_path / f"{name}.ipynb")
+    execution.execute(tmp_path / "first.ipynb", {}, tmp_path / "out.ipynb", kernel)
+    with pytest.raises(InputError, match=r"cell \[1\]: NameError"):
+        execution.execute(tmp_path / "second.ipynb", {}, tmp_path / "out.ipynb", kernel)
 
 
 def test_imports_run_one_way():
@@ -63,9 +81,9 @@ def test_notebooks_are_clean_and_take_what_the_runner_gives(path):
     ("parameters", "message"),
     [({"profil": "quick"}, "No parameter 'profil'"), ({"seed": "false"}, "seed is 'false'")],
 )
-def test_a_bad_parameter_stops_the_notebook(tmp_path, parameters, message):
+def test_a_bad_parameter_stops_the_notebook(kernel, tmp_path, parameters, message):
     with pytest.raises(InputError, match=rf"00_overview.ipynb stopped in cell \[3\].*{message}"):
-        execution.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb")
+        execution.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb", kernel)
 
 
 def test_a_run_writes_labelled_outputs_from_any_folder(sections, tmp_path, monkeypatch):
@@ -77,6 +95,11 @@ def test_a_run_writes_labelled_outputs_from_any_folder(sections, tmp_path, monke
     assert (folder / "class_counts_by_image.png").exists()
     assert (tmp_path / "here/plates" / sections.name / "gallery_by_image.png").exists()
     assert '"profile": "quick"' in (tmp_path / "here/run.json").read_text()
+    assert main(["html", "here"]) == 0
+    page = (tmp_path / "here/html" / f"01_eda.{sections.name}.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") >= 5
+    assert "<script" not in page and ".ipynb" not in page and "https://" not in page
+    assert f"01_eda.{sections.name}.html" in (tmp_path / "here/html/index.html").read_text()
 
 
 def test_without_data_the_study_says_so_and_goes_synthetic(offline, capsys):
@@ -112,9 +135,25 @@ def test_only_the_real_study_may_replace_the_figures(profile, offline):
         Study(profile, out="figures")
 
 
-def test_publishing_leaves_out_plates_and_executed_notebooks(tmp_path):
-    for name in ("a.png", "sycamore/b.csv", "plates/sycamore/c.png", "notebooks/d.ipynb"):
-        (tmp_path / "run" / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "run" / name).touch()
-    runner.publish(tmp_path / "run", tmp_path / "figures", ["sycamore"])
-    assert sorted(path.name for path in (tmp_path / "figures").rglob("*.*")) == ["a.png", "b.csv"]
+def test_publishing_leaves_out_real_plates_and_says_what_is_missing(table, tmp_path):
+    run, figures = tmp_path / "run", tmp_path / "figures"
+    twins = ["twins/synthetic/gallery.png", "twins/synthetic/colour.png"]
+    for name in ("sycamore/times.csv", "plates/sycamore/gallery.png", "notebooks/d.ipynb", *twins):
+        (run / name).parent.mkdir(parents=True, exist_ok=True)
+        (run / name).touch()
+    write_record(run / "run.json", "standard", 0, "abc", [table], {"05_relieff_svm": 1})
+    publishing.keep_twins(run / "twins", run)
+    publishing.publish(run, figures, ["03", "05"])
+    names = sorted(path.relative_to(figures).as_posix() for path in figures.rglob("*.*"))
+    assert names == ["README.md", "run.json", "sycamore/times.csv", "synthetic/gallery.png"]
+    index = (figures / "README.md").read_text(encoding="utf-8")
+    assert "[sycamore](sycamore/times.csv)" in index and "Not yet run: notebook 03." in index
+
+    publishing.prepare(again := tmp_path / "again", figures, "standard", 0, partial=True)
+    write_record(again / "run.json", "standard", 0, "def", [table], {"03_optimizers": 2})
+    publishing.publish(again, figures, ["03", "05"])
+    notebooks = json.loads((figures / "run.json").read_text())["notebooks"]
+    assert [each["commit"] for each in notebooks.values()] == ["def", "abc"]
+    assert (figures / "sycamore/times.csv").exists()
+    with pytest.raises(InputError, match="holds the standard profile with seed 0"):
+        publishing.prepare(again, figures, "standard", 1, partial=True)

@@ -14,20 +14,26 @@ from rockutils.models.weights import IMAGENET
 SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
 
 
-def _pretrained(name: str, dtype: str, thawed: bool) -> Pretrained:
+def pretrained(name: str, dtype: str, thawed: bool) -> Pretrained:
+    """Return the maker of a backbone's layers."""
     if name not in STAGES:
         raise InputError(f"Unknown backbone {name!r}. Choose from {', '.join(STAGES)}.")
     epsilon = 1e-3 if name in ("efficientnetv2b0", "inceptionv3") else 1e-5
     return Pretrained(name, dtype, epsilon, thawed)
 
 
+def scaled(name: str, pixels: KerasTensor) -> KerasTensor:
+    """Scale values from 0 to 255 as a backbone expects."""
+    mean, deviation = np.array(((0.5,) * 3, (0.5,) * 3) if name == "inceptionv3" else IMAGENET)
+    return layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist())(pixels)
+
+
 def _frozen_stages(
     name: str, size: Size | None, dtype: str, stop: int | None
 ) -> tuple[KerasTensor, list[KerasTensor]]:
-    net = _pretrained(name, dtype, thawed=False)
-    mean, deviation = np.array(((0.5,) * 3, (0.5,) * 3) if name == "inceptionv3" else IMAGENET)
+    net = pretrained(name, dtype, thawed=False)
     pixels = keras.Input((*(size or (None, None)), 3), dtype="uint8", name="pixels")
-    x = layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist())(pixels)
+    x = scaled(name, pixels)
     return pixels, [x := stage(net, x) for stage in STAGES[name][:stop]]
 
 
@@ -44,7 +50,7 @@ def trunk(name: str, size: Size | None = None, dtype: str = "float32") -> keras.
 
 def last_block(name: str, x: KerasTensor, dtype: str = "float32") -> KerasTensor:
     """Apply a fresh, trainable copy of the last block to the trunk's output."""
-    return STAGES[name][-1](_pretrained(name, dtype, thawed=True), x)
+    return STAGES[name][-1](pretrained(name, dtype, thawed=True), x)
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy._core._multiarray_umath import __cpu_features__
 
 from rockutils.data import store
 
@@ -14,6 +15,11 @@ try:
 finally:
     if _converter is None:
         del sys.modules["openvino.tools.ovc"]
+
+
+def processor() -> str:
+    """Return the CPU's name."""
+    return openvino.Core().get_property("CPU", "FULL_DEVICE_NAME").strip()
 
 
 class Engine:
@@ -41,7 +47,7 @@ class Engine:
             compiled = core.compile_model(core.read_model(build()), "CPU", settings)
             return {"bytes": np.frombuffer(compiled.export_model().getbuffer(), np.uint8)}
 
-        machine = openvino.__version__, core.get_property("CPU", "FULL_DEVICE_NAME")
+        machine = openvino.__version__, processor(), __cpu_features__
         saved = store.cached("engines", [identity, settings, machine], compile_graph)
         self._compiled = core.import_model(openvino.Tensor(saved["bytes"]), "CPU", settings)
         self._memory = saved  # The compiled graph reads its weights from here.

@@ -123,6 +123,28 @@ def leak(table: pd.DataFrame, ax: Axes) -> None:
     ax.set_xlabel("Images right (%)")
 
 
+def headline(table: pd.DataFrame, ax: Axes) -> None:
+    """Draw each collection's accuracy ``by_image`` and ``by_group``, and ``ours``, as bars."""
+    series = {
+        "by_image": ("FSHNet, split by image (papers' protocol)", PALETTE[1]),
+        "by_group": ("FSHNet, unseen groups", PALETTE[0]),
+        "ours": ("Our model, unseen groups", PALETTE[2]),
+    }
+    for number, (column, (label, colour)) in enumerate(series.items()):
+        place = np.arange(len(table)) + 0.27 * (number - 1)
+        bars = ax.barh(place, 100 * table[column], 0.25, color=colour, label=label)
+        ax.bar_label(bars, fmt="%.1f", label_type="center", color="w" if number else "k")
+        ax.hlines(place, 100 * table[f"{column}_low"], 100 * table[f"{column}_high"], "k", lw=1)
+    _rows(ax, table.index)
+    names = [
+        f"{row.Index}\n{row.groups} {row.group}s{' (upper bound)' * (row.group == 'field')}"
+        + "\nFSHNet frozen" * (row.model != "fshnet")
+        for row in table.itertuples()
+    ]
+    ax.set(yticklabels=names, xlim=(0, 100), xlabel="Images right, % (lines: 95% intervals)")
+    _legend(ax)
+
+
 def band(table: pd.DataFrame, column: str, ax: Axes, number: int = 0, label: str = "") -> None:
     """Draw a fraction against the table's index, in percent, inside its interval."""
     ax.plot(table.index, 100 * table[column], label=label, **look(number))

@@ -16,15 +16,13 @@ def _verdict(low: float, high: float) -> str:
     return "holds" if low > 0 else "does not hold" if high < 0 else "within noise"
 
 
-def fshnet_claims(
-    name: str, scores: pd.DataFrame, gains: pd.DataFrame, times: pd.DataFrame, three_groups: bool
-) -> Iterator[Claim]:
-    """Yield the FSHNet paper's claims, from notebook 05's tables for one collection."""
+def accuracy_claim(name: str, scores: pd.DataFrame, three_groups: bool) -> Iterator[Claim]:
+    """Yield the FSHNet paper's headline for a collection, if it has one, from notebook 05."""
     ours = scores.set_index("model").loc["fshnet"]
-    measured = f"{ours['image_accuracy']:.1%} of {ours['scored_images']} images"
+    measured = f"{ours['image_accuracy']:.1%} of {ours['scored_images']:.0f} images"
     if name == "nanjing":
         quoted = published.FSHNET.loc["fshnet", "nanjing"]
-        verdict = "holds" if ours["image_accuracy_high"] >= quoted else "not under this split"
+        verdict = "holds" if ours["image_accuracy_high"] >= quoted else "does not hold"
         if not three_groups:
             measured, verdict = f"{measured}, by rock type", f"not yet measured: {WHOLE_NANJING}"
         yield f"FSHNet gets {quoted:.2%} on three rock groups", measured, verdict
@@ -32,19 +30,39 @@ def fshnet_claims(
         quoted = published.FSHNET.loc["fshnet", "sycamore"]
         verdict = "cannot be tested: our copy has four classes"
         yield f"FSHNet gets {quoted:.0%} on five microfacies", measured, verdict
+
+
+def gain_claims(gains: pd.DataFrame) -> Iterator[Claim]:
+    """Yield the FSHNet paper's claims that one model beats another, from notebook 05."""
     for row in gains.itertuples():
         sign = row.difference * row.beyond_noise
-        claim = f"{display_name(row.model)} beats {display_name(row.against)}"
         yield (
-            claim,
-            f"a gain of {100 * row.difference:.1f} points, p = {row.p_value:.2f}",
+            f"{display_name(row.model)} beats {display_name(row.against)}",
+            f"{100 * row.difference:+.1f} points, p = {row.p_value:.2f}",
             _verdict(sign, sign),
         )
+
+
+def time_claim(times: pd.DataFrame) -> Claim:
+    """Return the FSHNet paper's claim about speed, from notebook 05."""
     fshnet, fusion = times.set_index("model").loc[["fshnet", "fusion"], "test_milliseconds"]
-    yield (
+    return (
         "FSHNet answers in half the fusion network's time",
         f"{fshnet:.0f} against {fusion:.0f} ms from file to label",
         "cannot be tested: the paper does not say what its times include",
+    )
+
+
+def field_claim(both: pd.DataFrame) -> Claim:
+    """Return the alteration paper's headline on unseen groups, from notebook 03."""
+    (row,) = both.itertuples()
+    quoted = published.ALTERATION.loc[row.model, "accuracy"]
+    return (
+        f"{display_name(row.model)} gets {quoted:.0%}",
+        f"{row.by_group:.1%} of {row.images_by_group:,} images; {row.by_image:.1%} by image",
+        "cannot be tested: our copy names no specimens, and fields give only an upper bound"
+        if row.group == "field"
+        else _verdict(row.by_group - quoted + 1e-9, row.by_group_high - quoted),
     )
 
 

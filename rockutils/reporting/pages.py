@@ -25,7 +25,7 @@ def data_url(pixels: np.ndarray) -> str:
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("rockutils.reporting"),
-        autoescape=True,
+        autoescape=jinja2.select_autoescape(["html"]),
         undefined=jinja2.StrictUndefined,
     )
     environment.filters |= {
@@ -37,8 +37,9 @@ def _templates() -> jinja2.Environment:
 
 
 def render(template: str, **values: object) -> str:
-    """Fill one of the package's templates."""
-    return _templates().get_template(f"{template}.html").render(**values)
+    """Fill one of the package's templates, an HTML one unless its name has another suffix."""
+    name = template if "." in template else f"{template}.html"
+    return _templates().get_template(name).render(**values)
 
 
 def _font_face(html: str) -> str:

@@ -167,10 +167,14 @@ class Study:
         shown = in_percent(table)
         return shown.rename(index=captions.display_name) if named else shown
 
+    def has(self, name: str, about: About) -> bool:
+        """Say whether a notebook of this run has saved a table."""
+        return self.path(f"{name}.csv", about).exists()
+
     def read(self, name: str, about: About) -> pd.DataFrame:
         """Read a table that another notebook of this run saved."""
         path = self.path(f"{name}.csv", about)
-        if not path.exists():
+        if not self.has(name, about):
             raise InputError(f"{path} is missing. Run the earlier notebooks with these settings.")
         return pd.read_csv(path).drop(columns=["profile", "data"], errors="ignore")
 

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from unittest.mock import patch
 
+import cv2
 import numpy as np
 import onnx
 
@@ -33,13 +34,7 @@ def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> 
         onnx.helper.set_model_props(model, facts)
         onnx.checker.check_model(model)
         height, width = (d.dim_value for d in model.graph.input[0].type.tensor_type.shape.dim[1:3])
-        drawn = [
-            Section(rock, 0, (min(height, 480), min(width, 640))).photograph() for rock in CLASSES
-        ]
-        images = [
-            np.pad(x, [(0, height - len(x)), (0, width - x.shape[1]), (0, 0)], "symmetric")
-            for x in drawn
-        ]
+        images = [cv2.resize(Section(rock, 0).photograph(), (width, height)) for rock in CLASSES]
         ours = sharpened(classifier.predict_proba(as_files(images, folder)), sharpness)
         theirs = Engine("export", model.SerializeToString, "float32")(x[None] for x in images)
     gap = float(abs(np.vstack(theirs) - ours).max())

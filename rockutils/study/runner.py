@@ -3,11 +3,9 @@
 import os
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from unittest.mock import patch
-
-import pandas as pd
 
 from rockutils.data import public
 from rockutils.data.collection import NAMES, load_collection, locate
@@ -15,10 +13,9 @@ from rockutils.data.groups import with_groups
 from rockutils.data.splits import make_folds
 from rockutils.errors import InputError, UnavailableError
 from rockutils.models.weights import gather
-from rockutils.study import cluster
+from rockutils.study import cluster, publishing
 from rockutils.study.execution import Job, Parameters, execute_all, say
-from rockutils.study.profiles import PROFILES
-from rockutils.study.record import write_record
+from rockutils.study.record import commit, write_record
 
 
 def notebook_folder() -> Path:
@@ -28,10 +25,11 @@ def notebook_folder() -> Path:
 
 
 def copy_notebooks(folder: Path) -> list[Path]:
-    """Copy the notebooks into a folder, leaving alone any that are already there."""
-    folder.mkdir(parents=True, exist_ok=True)
-    new = [path for path in notebook_folder().glob("*.ipynb") if not (folder / path.name).exists()]
-    return [shutil.copyfile(path, folder / path.name) for path in new]
+    """Copy the notebooks and exercises into a folder, leaving alone any that are already there."""
+    (folder / "exercises").mkdir(parents=True, exist_ok=True)
+    home, patterns = notebook_folder(), ("*.ipynb", "exercises/*.ipynb", "exercises/checks.py")
+    names = [path.relative_to(home) for pattern in patterns for path in home.glob(pattern)]
+    return [shutil.copyfile(home / n, folder / n) for n in names if not (folder / n).exists()]
 
 
 def choose_sources(data: str | None) -> tuple[list[str], str]:
@@ -74,26 +72,16 @@ def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[Job]:
         yield from ((notebook, parameters) for parameters in special.get(notebook.name[:2], each))
 
 
-def _check_publishable(profile: str, partial: bool, tables: Sequence[pd.DataFrame]) -> None:
-    verified = [table.attrs["name"] for table in tables if table.attrs["original"]]
-    if PROFILES[profile].shortened or partial or set(verified) != set(public.SOURCES):
-        raise InputError(
-            "Only a complete standard or paper run on the three verified original collections "
-            "may replace figures/. Choose another --out."
-        )
+def _jobs(planned: Iterable[Job], only: Container[str], **settings: object) -> list[Job]:
+    return [(path, given | settings) for path, given in planned if path.name[:2] in only]
 
 
-def publish(run: Path, figures: Path, names: Sequence[str]) -> None:
-    """Replace figures/ with a finished run's charts and tables, leaving out all real pixels."""
-    fresh = figures.with_name(".figures-new")
-    shutil.rmtree(fresh, ignore_errors=True)
-
-    def others(folder: str, entries: list[str]) -> list[str]:
-        return [e for e in entries if Path(folder, e).is_dir() and e not in names]
-
-    shutil.copytree(run, fresh, ignore=others)
-    shutil.rmtree(figures, ignore_errors=True)
-    fresh.rename(figures)
+def _draw_twins(folder: Path, only: Sequence[str], seed: int) -> None:
+    """Draw the plates again on synthetic sections, so that figures/ can show what they are like."""
+    twins, numbers = folder / "twins", set(only) & set(publishing.PLATES)
+    planned = plan(["synthetic"], "synthetic", "")
+    execute_all(_jobs(planned, numbers, profile="quick", out=str(twins), seed=seed), twins)
+    publishing.keep_twins(twins, folder)
 
 
 def run_study(
@@ -115,24 +103,20 @@ def run_study(
     tables = [load_collection(source) for source in dict.fromkeys([*fshnet, grid])]
     usual = public.home() / "runs" / (f"{profile}-{tables[0].attrs['name']}" if data else profile)
     target = Path(out).expanduser().absolute() if out else usual
-    if publishing := target.resolve() == (public.home() / "figures").resolve():
-        _check_publishable(profile, bool(only or split_by), tables)
+    folder, partial, only = target, bool(only), only or numbers
+    if official := target.resolve() == (public.home() / "figures").resolve():
+        publishing.check(profile, split_by, tables)
+        publishing.prepare(folder := public.home() / "runs/figures", target, profile, seed, partial)
     if data:  # Say now, not after an hour, if the collection cannot be split.
         make_folds(with_groups(tables[0], split_by or None))
     gather()
-    folder = usual if publishing else target
-    settings = {"profile": profile, "out": str(folder), "seed": seed}
-    jobs = [
-        (notebook, parameters | settings)
-        for notebook, parameters in plan(fshnet, grid, split_by)
-        if not only or notebook.name[:2] in only
-    ]
-    started = time.perf_counter()
+    jobs = _jobs(plan(fshnet, grid, split_by), only, profile=profile, out=str(folder), seed=seed)
+    started, source = time.perf_counter(), commit()
     with patch.dict(os.environ, {cluster.VARIABLE: scheduler} if scheduler else {}):
         seconds = execute_all(jobs, folder / "notebooks")
-    seconds["all"] = round(time.perf_counter() - started)
-    write_record(folder / "run.json", profile, seed, tables, seconds)
-    if publishing:
-        publish(folder, target, list(public.SOURCES))
-    say(f"Finished in {seconds['all']} s.")
+    write_record(folder / "run.json", profile, seed, source, tables, seconds)
+    if official:
+        _draw_twins(folder, only, seed)
+        publishing.publish(folder, target, numbers)
+    say(f"Finished in {time.perf_counter() - started:.0f} s.")
     return target

@@ -1,0 +1,37 @@
+"""FSHNet from files to labels, with the networks already built on both sides."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks import plain
+from benchmarks.timing import Row, timed
+from rockutils import load_collection, make_model
+from rockutils.data import store
+from rockutils.data.splits import holdout
+from rockutils.models.svm import svm_probabilities
+from rockutils.study.runs import fit
+
+
+def rows(large: bool) -> Iterator[Row]:
+    """The model comes from the usual store, and names the images that it was not trained on."""
+    for source in ("nanjing", "sycamore"):
+        table = load_collection(source)
+        model = fit(make_model("fshnet"), split := holdout(table))
+        network = plain.network(model.backbones, len(model.classes_), model.network().state_)
+        new = table.drop(split.train.index)
+
+        def keras(paths: list[str], model=model, network=network) -> np.ndarray:
+            features = network.predict(plain.read(paths), verbose=0)[1]
+            return model.classes_[svm_probabilities(model.state_, features).argmax(axis=1)]
+
+        with store.scratch():
+            model.predict(split.train[:33]), keras(split.train["path"][:33])
+            (ours, labels), (theirs, expected) = (
+                timed(model.predict, new),
+                timed(keras, new["path"]),
+            )
+        check = f"the same label for {np.sum(labels == expected)} of {len(new)}"
+        yield Row(
+            f"FSHNet names {len(new)} `{source}` files", ours, "Keras `predict`", theirs, check
+        )

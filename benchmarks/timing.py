@@ -1,0 +1,56 @@
+"""A row of results, and ways to time work that starts from nothing."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rockutils.data import store
+
+
+@dataclass
+class Row:
+    """Our seconds for some work, the baseline's, and what shows that the answers hold."""
+
+    work: str
+    seconds: float
+    baseline: str = ""
+    baseline_seconds: float | None = None
+    check: str = ""
+
+
+def timed(function: Callable, *arguments: Any) -> tuple[float, Any]:
+    """Return the seconds that a call takes, and its result."""
+    started = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - started, result
+
+
+def _in_empty_store(function: Callable, *arguments: Any) -> Any:
+    with store.scratch() as folder:
+        os.environ["ROCKUTILS_CACHE"] = str(folder)
+        return function(*arguments)
+
+
+def cold(function: Callable, *arguments: Any) -> Any:
+    """Call a function in a new process with an empty store."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_in_empty_store, function, *arguments).result()
+
+
+def python(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
+    """Run Python to its end. Return its seconds, and the gigabytes of its largest process."""
+    environment = os.environ | ({"ROCKUTILS_CACHE": str(cache)} if cache else {})
+    command = [sys.executable, *map(str, arguments)]
+    started = time.perf_counter()
+    child = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise subprocess.CalledProcessError(status, command)
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6  # Linux counts kilobytes.
