@@ -38,6 +38,14 @@ def test_discounting_whitens_a_shared_error():
     np.testing.assert_allclose(whitener @ covariance @ whitener.T, np.eye(6), atol=1e-9)
 
 
+def test_repeating_a_large_groups_views_adds_no_weight():
+    once = np.random.default_rng(0).normal(size=(12, 3))
+    often = np.tile(once, (50, 1))
+    for values in (once, often):
+        discount(values, np.zeros(len(values)), ratio=5)
+    np.testing.assert_allclose(often.T @ often, once.T @ once)
+
+
 def test_an_evidence_map_adds_up_to_the_score(table):
     pixels, weights = read_image(table["path"][0]), np.random.default_rng(0).normal(size=3072)
     grids = tiles.pyramid(pixels.shape, levels=2)

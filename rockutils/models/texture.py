@@ -18,6 +18,7 @@ from rockutils.models.calibration import fit_sharpness
 from rockutils.models.scale import column_spread, extents, texture_features, working_scale
 
 USUAL_SHARPNESS = 8.0  # for scores that are near 1 for the right class and 0 for the others
+MOST_VIEWS = 12
 
 
 def ridge(rows: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
@@ -30,14 +31,17 @@ def ridge(rows: np.ndarray, targets: np.ndarray, penalty: float) -> np.ndarray:
     return (rows.T @ solution.astype(np.float32) if wide else solution).astype(np.float32)
 
 
-def discount(values: np.ndarray, groups: np.ndarray, ratio: float) -> None:
+def discount(values: np.ndarray, groups: np.ndarray, ratio: float, most: int = MOST_VIEWS) -> None:
     """Shrink, in place, what each group's rows share, which whitens a random effect of the group.
 
     Ten views of one specimen then count for little more than one as evidence of the class, but
-    fully as evidence of what may change while the class stays the same.
+    fully as evidence of what may change while the class stays the same. Beyond ``most``
+    views, a group only repeats itself, so its rows share that many rows' weight.
     """
     for rows in pd.Series(groups).groupby(groups).indices.values():
-        values[rows] -= (1 - (1 + ratio * len(rows)) ** -0.5) * values[rows].mean(axis=0)
+        views = min(len(rows), most)
+        values[rows] -= (1 - (1 + ratio * views) ** -0.5) * values[rows].mean(axis=0)
+        values[rows] *= (views / len(rows)) ** 0.5
 
 
 @dataclass(repr=False, eq=False)
@@ -57,6 +61,8 @@ class Texture(Classifier):
     disturbed
         How many training images are also seen with another exposure, white balance and JPEG
         quality. The head learns to give those changes no weight.
+    most_views
+        The most images that one group is worth.
     """
 
     levels: int = 3
@@ -64,6 +70,7 @@ class Texture(Classifier):
     image_noise: float = 0.02
     group_noise: float = 0.1
     disturbed: int = 128
+    most_views: int = MOST_VIEWS
 
     def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
         scale, groups = working_scale(table, self.levels), table["group"].to_numpy()
@@ -102,7 +109,7 @@ class Texture(Classifier):
         targets = np.zeros((len(rows), len(self.classes_)), np.float32)  # A shift's target is 0.
         targets[np.arange(count), labels] = 1
         for values in (rows, targets):
-            discount(values[:count], groups, self.group_noise / self.image_noise)
+            discount(values[:count], groups, self.group_noise / self.image_noise, self.most_views)
         solution = ridge(rows, targets, self.image_noise)
         weights = np.zeros((features.shape[1], len(self.classes_)), np.float32)
         weights[used] = solution[:-1] / spread[:, None]
