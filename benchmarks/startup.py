@@ -9,17 +9,12 @@ from benchmarks import plain
 from benchmarks.timing import Row, python
 from rockutils import load_collection, train
 
-KERAS = """
-import sys, keras
-model = keras.saving.load_model(sys.argv[1])
-image = keras.utils.img_to_array(keras.utils.load_img(sys.argv[2], target_size=(224, 224)))
-model(image[None])
-"""
+KERAS = "import sys, tensorflow, keras; keras.saving.load_model(sys.argv[1])"
 
 
 def rows(large: bool) -> Iterator[Row]:
-    """Take the median of five new images, after one that fills the operating system's caches."""
-    paths = load_collection("sycamore")["path"][:6]
+    """Take the median of three new images, after one that fills the operating system's caches."""
+    paths = load_collection("sycamore")["path"][:4]
     with TemporaryDirectory() as name:
         folder, ours, theirs = Path(name), [], []
         train("nanjing").save(folder / "model")
@@ -27,6 +22,8 @@ def rows(large: bool) -> Iterator[Row]:
         for path in paths:
             command = "predict", folder / "model", path, "--out", folder / "answers.csv"
             ours.append(python("-m", "rockutils", *command, cache=folder / "store")[0])
-            theirs.append(python("-c", KERAS, folder / "fusion.keras", path)[0])
+            theirs.append(python("-c", KERAS, folder / "fusion.keras")[0])
     work, check = "`rockutils predict`, one image", f"{ours[0]:.1f} s the first time on a computer"
-    yield Row(work, median(ours[1:]), "Keras loads and calls the fusion", median(theirs[1:]), check)
+    yield Row(
+        work, median(ours[1:]), "Import TensorFlow, load the fusion", median(theirs[1:]), check
+    )

@@ -70,8 +70,8 @@ class Pretrained:
         if isinstance(padding, int):
             x, padding = self.plain(layers.ZeroPadding2D, padding)(x), "valid"
         if self.thawed:
-            settings = stride, padding, activation
-            return Thawed(kernel, bias, gain, offset, *settings, **self._named(path))(x)
+            named = self._named(path)
+            return Thawed(kernel, bias, gain, offset, stride, padding, activation, **named)(x)
         if norm:
             kernel, bias = kernel * gain, offset
         options = {

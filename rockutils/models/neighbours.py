@@ -27,7 +27,7 @@ def _distances(x: np.ndarray, sums: np.ndarray, start: int, out: np.ndarray) -> 
     """Measure from a block of rows to all later rows, using |u - v| = u + v - 2 min(u, v)."""
     stop = min(start + BLOCK, len(x))
     for strip in numba.prange((len(x) - start + 31) // 32):  # type: ignore[attr-defined]
-        first = start + 32 * np.int64(strip)
+        first: int = start + 32 * np.int64(strip)  # type: ignore[assignment]
         for a in range(start, min(stop, first + 32), 4):
             for p in range(first, min(first + 32, len(x)), 2):
                 for n, overlap in enumerate(_overlaps(x, a, p)):

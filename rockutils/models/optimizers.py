@@ -8,6 +8,7 @@ import ctypes
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias
 
 import numba
 import numpy as np
@@ -19,21 +20,16 @@ OPTIMIZERS = {"adam": "Adam", "rmsprop": "RMSprop", "sgd": "SGD", "adadelta": "A
 SLAB = 2**16  # weights whose gradient is held at once
 
 #: A tensor, or the two factors ``x`` and ``dy`` of a dense kernel's gradient ``x.T @ dy``.
-Gradient = tf.Tensor | tuple[tf.Tensor, tf.Tensor]
+Gradient: TypeAlias = tf.Tensor | tuple[tf.Tensor, tf.Tensor]
 _threads = ThreadpoolController()
 
 
 @numba.njit(fastmath=True, nogil=True, cache=True, error_model="numpy")
 def _update(
-    name: str,
-    weights: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    gradient: np.ndarray,
-    rate: np.float32,
-    decay: np.float32,
+    name: str, arrays: tuple, gradient: np.ndarray, rate: np.float32, decay: np.float32
 ) -> None:
-    """Step flat arrays in place. ``first`` and ``second`` are the optimizer's running means."""
+    """Step three flat arrays in place: the weights, and the optimizer's two running means."""
+    weights, first, second = arrays
     f32 = np.float32
     adam, rmsprop, adadelta = name == "adam", name == "rmsprop", name == "adadelta"
     epsilon, tiny = f32(1e-7), f32(1e-30)  # ``tiny`` keeps the means from slow denormal numbers.
@@ -79,18 +75,22 @@ class Optimizer:
         for variable, means, gradient in zip(self.variables, self.means, gradients, strict=True):
             arrays, decay = (_memory(variable), *means), np.float32(_decay(variable))
             if isinstance(gradient, tuple):
-                self._step_slabs(arrays, *map(np.from_dlpack, gradient), rate, decay)
+                self._step_slabs(arrays, gradient, rate, decay)
             else:
-                _update(self.name, *arrays, np.from_dlpack(gradient).ravel(), rate, decay)
+                _update(self.name, arrays, np.from_dlpack(gradient).ravel(), rate, decay)
 
-    def _step_slabs(self, arrays: tuple, x: np.ndarray, dy: np.ndarray, *rates: np.float32) -> None:
+    def _step_slabs(
+        self, arrays: tuple, factors: tuple, rate: np.float32, decay: np.float32
+    ) -> None:
+        x, dy = map(np.from_dlpack, factors)
         width = dy.shape[1]
         rows = max(1, SLAB // width)
 
         def follow(starts: np.ndarray) -> None:
             for start in starts:
-                slab = [array[start * width : (start + rows) * width] for array in arrays]
-                _update(self.name, *slab, (x[:, start : start + rows].T @ dy).ravel(), *rates)
+                slab = tuple(array[start * width : (start + rows) * width] for array in arrays)
+                gradient = np.matmul(x[:, start : start + rows].T, dy).ravel()
+                _update(self.name, slab, gradient, rate, decay)
 
         shares = np.array_split(np.arange(0, x.shape[1], rows), os.cpu_count() or 1)
         with _threads.limit(limits=1), ThreadPoolExecutor() as pool:

@@ -96,7 +96,8 @@ class Thawed(keras.Layer):
         self.activation = _silu if activation == "silu" else keras.activations.get(activation)
         self.gain, self.offset = gain, offset
         if self.depthwise:
-            kernel, self.gain = kernel.transpose(0, 1, 3, 2), np.reshape(gain, (-1, 1))
+            kernel = kernel.transpose(0, 1, 3, 2)
+            self.gain = None if gain is None else gain[:, None]
         self.kernel = self._learnt("kernel", kernel)
         self.bias = None if bias is None else self._learnt("bias", bias)
 

@@ -40,7 +40,7 @@ def _photographed(rows: pd.DataFrame) -> Views:
     for position, file in zip(order, files(rows.iloc[order]), strict=True):
         light, angle = known.iloc[position]
         places = views.setdefault(light, {})
-        unnamed = not isinstance(angle, Real) or np.isnan(angle) or f"{angle:g}°" in places
+        unnamed = not isinstance(angle, Real) or pd.isna(angle) or f"{angle:g}°" in places
         place = f"view {len(places) + 1}" if unnamed else f"{angle:g}°"
         places[place] = functools.partial(read_image, *file)
     return views

@@ -1,0 +1,171 @@
+"""Rewrite the tables of the README and the manual from the result files: python docs/fill.py.
+
+A table stands between ``<!-- NAME -->`` and ``<!-- end -->``, where NAME is a function below.
+"""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from rockutils.models.choices import MIN_CONFIDENCE
+from rockutils.reporting.captions import display_name
+from rockutils.reporting.metrics import in_percent
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BY_SPECIMEN = "nanjing", "sycamore"
+SIZE = {"scored_images": "Images", "scored_groups": "Groups"}
+SPLITS = {"by_image": "Split by image", "by_group": "Unseen groups"}
+
+
+def _read(name: str) -> pd.DataFrame:
+    """Read a table of figures/, with each score and its interval as one cell in percent."""
+    table = pd.read_csv(ROOT / "figures" / f"{name}.csv")
+    return table.assign(**in_percent(table).select_dtypes(exclude="number"))
+
+
+def _each(name: str) -> pd.DataFrame:
+    return pd.concat([_read(f"{c}/{name}").assign(collection=c) for c in BY_SPECIMEN])
+
+
+def _percent(values: pd.Series) -> pd.Series:
+    return (100 * values).map("{:.1f}".format)
+
+
+def _markdown(table: pd.DataFrame, **columns: str) -> str:
+    """Write some columns under new headings; ``collection`` and ``model`` come first."""
+    if "collection" in table:
+        table = table.assign(collection="`" + table["collection"] + "`")
+    if "model" in table:
+        table = table.assign(model=table["model"].map(display_name))
+    columns = {
+        name: name.capitalize() for name in ("collection", "model") if name in table
+    } | columns
+    rows = [columns.values(), ["---"] * len(columns), *table[list(columns)].fillna("").to_numpy()]
+    return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
+
+
+def _with_sizes(table: pd.DataFrame) -> pd.DataFrame:
+    """Mark the scores by image that come from one test set and not from all the folds."""
+    fewer = table["images_by_image"] < table["images_by_group"]
+    sizes = " on " + table["images_by_image"].astype(str)
+    size = [f"{r.images_by_group:,} in {r.groups} {r.group}s" for r in table.itertuples()]
+    return table.assign(by_image=table["by_image"] + sizes.where(fewer, ""), size=size)
+
+
+def headline() -> str:
+    table = _with_sizes(_read("headline")).rename(columns={"model": "kind"})
+    table["by_group"] += table["kind"].map({"fshnet-frozen": ", frozen"}).fillna("")
+    table["by_image"] += table["kind"].map({"fshnet-frozen": ", frozen"}).fillna("")
+    fshnet = {name: f"FSHNet, {text.lower()}" for name, text in SPLITS.items()}
+    return _markdown(table, size="Images", **fshnet, ours="Our model, unseen groups")
+
+
+def claims() -> str:
+    columns = {"measured on": "Measured on", "claim": "Claim", "measured": "We measure"}
+    return _markdown(_read("claims"), **columns, verdict="Verdict")
+
+
+def networks() -> str:
+    scores = {"image_accuracy": "By image", "specimen_accuracy": "By specimen"}
+    return _markdown(_each("scores"), **SIZE, **scores)
+
+
+def grid() -> str:
+    table = _read("alteration/grid_by_image")
+    table = table.assign(**{c: _percent(table[c]) for c in ("accuracy", "quoted_accuracy")})
+    scores = {"accuracy": "Right", "quoted_accuracy": "Quoted from the paper"}
+    return _markdown(
+        table.astype({"epochs": int}), scored_images="Images", epochs="Epochs", **scores
+    )
+
+
+def leak() -> str:
+    table = _with_sizes(_read("leakage")).sort_values("collection", kind="stable")
+    return _markdown(table, size="Images", **SPLITS)
+
+
+def random_labels() -> str:
+    table = _read("random_labels")
+    return _markdown(table.assign(chance=_percent(table["chance"])), chance="Chance", **SPLITS)
+
+
+def before_the_split() -> str:
+    table = _read("nanjing/before_the_split").rename(columns={"model": "step"})
+    return _markdown(table, step="Step", image_accuracy="Right")
+
+
+def learning_curve() -> str:
+    columns = {"training groups in each class": "Training specimens a class"}
+    return _markdown(_read("sycamore/learning_curve"), **columns, image_accuracy="Right")
+
+
+def texture_scores() -> str:
+    scores = {"image_accuracy": "By image", "specimen_accuracy": "By specimen", "ece": "ECE"}
+    return _markdown(_read("texture_scores").round(3), part="Part", **SIZE, **scores)
+
+
+def ablation() -> str:
+    table = _each("ablation").rename(columns={"model": "step"})
+    return _markdown(table, step="Step", image_accuracy="Right", difference="Gain, paired")
+
+
+def against_fshnet() -> str:
+    table = _read("texture_against_fshnet")
+    table = table.assign(texture=_percent(table["texture"]), fshnet=_percent(table["fshnet"]))
+    return _markdown(table, texture="Ours", fshnet="FSHNet, tuned", difference="Gain, paired")
+
+
+def coverage() -> str:
+    table = _each("coverage")
+    table = table[table.iloc[:, 0] == MIN_CONFIDENCE]
+    table = table.assign(**{c: _percent(table[c]) for c in ("coverage", "accuracy")})
+    return _markdown(table, coverage="Answered", accuracy="Right, of those")
+
+
+def unfamiliar() -> str:
+    table = _read("unfamiliar")
+    columns = {"trained on": "Trained on", "images": "Shown", "scored_images": "Images"}
+    return _markdown(table.assign(flagged=_percent(table["flagged"])), **columns, flagged="Flagged")
+
+
+def cameras() -> str:
+    table = _read("sycamore/other_cameras")
+    return _markdown(table, change="Change", scored_images="Images", image_accuracy="Right")
+
+
+def hiding() -> str:
+    table = _read("sycamore/hiding")
+    return _markdown(table, hidden="Quarter hidden", scored_images="Images", fall="Fall, points")
+
+
+def speed() -> str:
+    table = pd.read_csv(ROOT / "benchmarks/results.csv")
+    ratio = table["baseline_seconds"] / table["seconds"]
+    for name in ("seconds", "baseline_seconds"):
+        table[name] = table[name].map(lambda s: f"{s:,.{2 * (s < 10)}f}", na_action="ignore")
+    table["ratio"] = ratio.map("{:,.1f}x".format, na_action="ignore")
+    times = {"seconds": "Seconds", "baseline": "Baseline", "baseline_seconds": "Its seconds"}
+    text = _markdown(table, work="Work", **times, ratio="Ratio", check="Check")
+    mean = ratio[tuned := table["benchmark"] == "finetune"].prod() ** (1 / tuned.sum())
+    hardware = "; ".join(table["hardware"].unique())
+    return f"{text}\n\nFine-tuning's geometric mean is {mean:.1f}x. Hardware: {hardware}."
+
+
+def filled(page: Path) -> str:
+    """Return a page's text with fresh tables."""
+
+    def block(match: re.Match) -> str:
+        try:
+            table = globals()[match[1]]()
+        except FileNotFoundError:
+            table = "*Not yet run.*"
+        return f"<!-- {match[1]} -->\n{table}\n<!-- end -->"
+
+    return re.sub(r"(?s)<!-- (\w+) -->.*?<!-- end -->", block, page.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page), encoding="utf-8")
