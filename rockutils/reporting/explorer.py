@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from rockutils.reporting.captions import caption
-from rockutils.reporting.pages import render
+from rockutils.reporting.pages import render, with_font
 from rockutils.reporting.plates import thumbnails
 from rockutils.reporting.style import PALETTE
 
@@ -31,4 +31,4 @@ def explorer(points: np.ndarray, table: pd.DataFrame) -> HTML:
         unit=table.attrs.get("split_by", "group"),
         caption=caption(table),
     )
-    return HTML(render("frame", page=page, title="Images placed by t-SNE"))
+    return HTML(render("frame", page=with_font(page), title="Images placed by t-SNE"))

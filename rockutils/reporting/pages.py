@@ -60,8 +60,12 @@ def _font_face(html: str) -> str:
     return f"@font-face{{font-family: embedded; unicode-range: U+2E80-FFEF; src: url({source})}}"
 
 
+def with_font(html: str) -> str:
+    """Add to a page's first style sheet the font that it calls ``embedded``."""
+    return html.replace("</style>", _font_face(html) + "</style>", 1)
+
+
 def write_page(html: str, path: Path) -> None:
     """Save a page atomically."""
-    html = html.replace("</style>", _font_face(html) + "</style>", 1)
     with store.atomic(path) as temporary:
-        temporary.write_text(html, encoding="utf-8", errors="replace")
+        temporary.write_text(with_font(html), encoding="utf-8", errors="replace")

@@ -62,7 +62,7 @@ def microscope(model: Model, specimen: Section | pd.DataFrame) -> ipywidgets.Wid
             probabilities, strange = model.answer(table)
             verdict = verdicts(probabilities, strange, classes, MIN_CONFIDENCE).iloc[0]
             maps = model.classifier.evidence(table, [verdict["label"]]) or []
-        pixels = np.asarray(ImageOps.contain(Image.fromarray(pixels), (360, 360)))
+        pixels = np.asarray(ImageOps.contain(Image.fromarray(pixels), (300, 300)))
         return render(
             "microscope",
             title=f"{'SYNTHETIC section, ' * synthetic}{light}, {place}",
