@@ -3,7 +3,6 @@
 import argparse
 import datetime
 import importlib
-import os
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +21,6 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - set(NAMES):
         parser.error(f"no benchmark {min(unknown)!r}")
-    os.environ["TQDM_DISABLE"] = "1"
     for name in options.names or NAMES:
         for row in importlib.import_module(f"benchmarks.{name}").rows(options.large):
             print(row, flush=True)

@@ -37,7 +37,7 @@ def _keras(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, f
         data = data.map(lambda x, y: (augment(x), y), num_parallel_calls=tf.data.AUTOTUNE)
         loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
         model.compile(keras.optimizers.Adam(settings.learning_rate), loss)
-        model.fit(data.prefetch(tf.data.AUTOTUNE), epochs=settings.epochs, verbose=0)
+        model.fit(data.prefetch(tf.data.AUTOTUNE), epochs=settings.epochs, verbose=0, shuffle=False)
         return model
 
     seconds, model = timed(fit)
@@ -49,6 +49,7 @@ def rows(large: bool) -> Iterator[Row]:
     """Both sides are scored on the test specimens of the 70/10/20 split."""
     source = "sycamore" if large else "nanjing"
     train, _, test = holdout(load_collection(source))
+    train = train if large else train.sample(64, random_state=0)
     for name in MODELS:
         (ours, right), (theirs, their_right) = (cold(f, name, train, test) for f in (_ours, _keras))
         check = f"{right:.1%} against {their_right:.1%} of {len(test)} unseen images right"

@@ -1,14 +1,18 @@
 """Time and peak memory of audit, train and predict at 5,000 images, or at 50,000."""
 
+import resource
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.timing import Row, python
+from benchmarks.timing import Row, cold, python, timed
+from rockutils import Study
 from rockutils.data import store
 from rockutils.data.collection import locate
+from rockutils.models.choices import RATES
+from rockutils.study.runs import run_all
 
 
 def _tenfold(source: Path, folder: Path) -> Path:
@@ -21,6 +25,16 @@ def _tenfold(source: Path, folder: Path) -> Path:
                 box = (*random.uniform(0, 40, 2), *(image.size - random.uniform(0, 40, 2)))
                 image.resize(image.size, box=box).save(parent / f"{path.stem}_{number}.jpg")
     return folder
+
+
+def _grid_memory(repeats: int = 4) -> list[float]:
+    """Return the peak gigabytes so far after each repeat of one network's four optimizers."""
+    study, peaks = Study(), []
+    split = study.holdout(study.load("sycamore"))
+    for seed in range(repeats):
+        run_all([(study.model(f"inceptionv3-{o}", seed=seed, keep=False), split) for o in RATES])
+        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+    return peaks
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -39,3 +53,6 @@ def rows(large: bool) -> Iterator[Row]:
             yield Row(
                 f"`rockutils {command[0]}`, {size}", seconds, check=f"{memory:.1f} GB at most"
             )
+    seconds, peaks = timed(cold, _grid_memory)
+    check = f"{peaks[0]:.2f} GB after 4 fits, {peaks[-1]:.2f} GB after 16"
+    yield Row("InceptionV3's part of the `quick` grid, four times", seconds, check=check)
