@@ -137,7 +137,7 @@ def test_only_the_real_study_may_replace_the_figures(profile, offline):
 
 def test_publishing_leaves_out_real_plates_and_says_what_is_missing(table, tmp_path):
     run, figures = tmp_path / "run", tmp_path / "figures"
-    twins = ["twins/synthetic/gallery.png", "twins/synthetic/colour.png"]
+    twins = ["twins/synthetic/gallery.png", "twins/synthetic/colour.png", "synthetic/answers.csv"]
     for name in ("sycamore/times.csv", "plates/sycamore/gallery.png", "notebooks/d.ipynb", *twins):
         (run / name).parent.mkdir(parents=True, exist_ok=True)
         (run / name).touch()

@@ -59,6 +59,8 @@ def publish(run: Path, figures: Path, numbers: Sequence[str]) -> None:
     shutil.rmtree(fresh, ignore_errors=True)
 
     def others(folder: str, entries: list[str]) -> list[str]:
+        if Path(folder) == run / "synthetic":  # Notebook 11's model and answers stay behind.
+            return [entry for entry in entries if not entry.endswith(".png")]
         return [e for e in entries if Path(folder, e).is_dir() and e not in kept]
 
     shutil.copytree(run, fresh, ignore=others)
