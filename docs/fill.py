@@ -42,7 +42,11 @@ def _markdown(table: pd.DataFrame, **columns: str) -> str:
     columns = {
         name: name.capitalize() for name in ("collection", "model") if name in table
     } | columns
-    rows = [columns.values(), ["---"] * len(columns), *table[list(columns)].fillna("").to_numpy()]
+    rows = [
+        columns.values(),
+        ["---"] * len(columns),
+        *table[list(columns)].astype(object).fillna("").to_numpy(),
+    ]
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
 
 

@@ -133,7 +133,9 @@ def headline(table: pd.DataFrame, ax: Axes) -> None:
     for number, (column, (label, colour)) in enumerate(series.items()):
         place = np.arange(len(table)) + 0.27 * (number - 1)
         bars = ax.barh(place, 100 * table[column], 0.25, color=colour, label=label)
-        ax.bar_label(bars, fmt="%.1f", label_type="center", color="w" if number else "k")
+        sizes = table["images_by_group" if number else "images_by_image"]
+        texts = [f"{v:.1%} of {n:,}" for v, n in zip(table[column], sizes, strict=True)]
+        ax.bar_label(bars, texts, label_type="center", color="w" if number else "k")
         ax.hlines(place, 100 * table[f"{column}_low"], 100 * table[f"{column}_high"], "k", lw=1)
     _rows(ax, table.index)
     names = [
