@@ -38,7 +38,7 @@ def gain_claims(gains: pd.DataFrame) -> Iterator[Claim]:
         sign = row.difference * row.beyond_noise
         yield (
             f"{display_name(row.model)} beats {display_name(row.against)}",
-            f"{100 * row.difference:+.1f} points, p = {row.p_value:.2f}",
+            f"a gain of {100 * row.difference:.1f} points, p = {row.p_value:.2f}",
             _verdict(sign, sign),
         )
 
