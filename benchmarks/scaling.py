@@ -1,10 +1,10 @@
 """Time and peak memory of audit, train and predict at 5,000 images, or at 50,000."""
 
-import resource
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from benchmarks.timing import Row, cold, python, timed
@@ -28,12 +28,12 @@ def _tenfold(source: Path, folder: Path) -> Path:
 
 
 def _grid_memory(repeats: int = 4) -> list[float]:
-    """Return the peak gigabytes so far after each repeat of one network's four optimizers."""
+    """Return the gigabytes in use after each repeat of one network's four optimizers."""
     study, peaks = Study(), []
     split = study.holdout(study.load("sycamore"))
     for seed in range(repeats):
         run_all([(study.model(f"inceptionv3-{o}", seed=seed, keep=False), split) for o in RATES])
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+        peaks.append(psutil.Process().memory_info().rss / 1e9)
     return peaks
 
 

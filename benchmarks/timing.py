@@ -13,6 +13,14 @@ from typing import Any
 
 from rockutils.data import store
 
+#: A child's peak memory starts at its parent's, so a small process launches what is measured.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
 
 @dataclass
 class Row:
@@ -47,10 +55,6 @@ def cold(function: Callable, *arguments: Any) -> Any:
 def python(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
     """Run Python to its end. Return its seconds, and the gigabytes of its largest process."""
     environment = os.environ | ({"ROCKUTILS_CACHE": str(cache)} if cache else {})
-    command = [sys.executable, *map(str, arguments)]
-    started = time.perf_counter()
-    child = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise subprocess.CalledProcessError(status, command)
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6  # Linux counts kilobytes.
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    seconds, kilobytes = subprocess.check_output(command, env=environment).split()[-2:]
+    return float(seconds), float(kilobytes) / 1e6
