@@ -1,4 +1,4 @@
-"""The quick profile from an empty store, and then again."""
+"""The quick profile, or the standard one, from an empty store and then again."""
 
 from collections.abc import Iterator
 
@@ -8,9 +8,12 @@ from rockutils.data import store
 
 def rows(large: bool) -> Iterator[Row]:
     """The collections and weights are already on disk."""
+    profile = "standard" if large else "quick"
     with store.scratch() as folder:
-        for work in ("`quick` profile, empty store", "`quick` profile, again"):
+        command = "-m", "rockutils", "run", "--profile", profile, "--out", folder / "out"
+        for state in ("empty store", "again"):
             before = set(folder.glob("[nr]*/*/*.npz"))  # networks and runs
-            seconds, _ = python("-m", "rockutils", "run", "--out", folder / "out", cache=folder)
+            seconds, memory = python(*command, cache=folder)
             new = set(folder.glob("[nr]*/*/*.npz")) - before
-            yield Row(work, seconds, check=f"{len(new)} new fits stored")
+            check = f"{len(new)} new fits stored; {memory:.1f} GB in the largest kernel"
+            yield Row(f"`{profile}` profile, {state}", seconds, check=check)

@@ -5,7 +5,7 @@ from PIL import Image
 
 from rockutils import InputError, load_collection, make_model, with_groups
 from rockutils.data.splits import holdout
-from rockutils.models import activations, optimizers
+from rockutils.models import activations, finetune, optimizers
 from rockutils.models.finetune import FineTuned
 from rockutils.models.optimizers import OPTIMIZERS
 from rockutils.models.runtime import keras, tf
@@ -81,6 +81,14 @@ def test_fits_share_a_network_without_touching_each_other(table):
     np.testing.assert_allclose(first.predict_proba(table[::-1])[::-1], answers, atol=0.02)
     first = small(keep=False, seed=2).fit(table).predict_proba(table)
     np.testing.assert_array_equal(small(keep=False, seed=2).fit(table).predict_proba(table), first)
+
+
+def test_activations_that_do_not_fit_in_memory_give_the_same_network(table, monkeypatch):
+    held = small(keep=False, views=2).fit(table).state_
+    monkeypatch.setattr(finetune, "HELD", 3)
+    np.testing.assert_array_equal(
+        small(keep=False, views=2).fit(table).state_["head_0"], held["head_0"]
+    )
 
 
 def test_fresh_views_differ_in_every_epoch(table, monkeypatch):

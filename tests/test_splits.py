@@ -7,7 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rockutils import InputError, load_collection, with_groups
-from rockutils.data.splits import holdout, inner_folds, make_folds, read_folds, write_folds
+from rockutils.data.splits import (
+    holdout,
+    inner_folds,
+    make_folds,
+    read_folds,
+    set_aside,
+    write_folds,
+)
 
 
 def toy(sizes):
@@ -35,6 +42,12 @@ def test_groups_stay_whole_and_every_class_can_be_learnt(sizes):
 
 def test_the_papers_split_is_70_10_20():
     assert [len(part) for part in holdout(toy([[1] * 100] * 5))] == [350, 50, 100]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_group_that_is_most_of_its_class_is_learnt_from(seed):
+    train, validation = set_aside(toy([[902, 74, 14, 10], [148, 145, 74, 72, 72, 72]]), seed)
+    assert 0 in set(train["group"]) and set(validation["label"]) == {"c0", "c1"}
 
 
 @pytest.mark.parametrize(("groups", "folds"), [(1, 0), (2, 2), (4, 4), (9, 5)])

@@ -20,7 +20,7 @@ def squares(items, asked):
         asked.extend(items[i] for i in positions)
         return [np.full(500, items[i] ** 2) for i in positions]
 
-    return store.cached_rows("squares", None, items, compute, batch=2)[:, 0].tolist()
+    return store.Rows("squares", None, items, compute, batch=2).stacked()[:, 0].tolist()
 
 
 def test_rows_are_computed_once_and_keep_their_order():
@@ -37,8 +37,16 @@ def test_a_damaged_entry_is_never_believed(tmp_path, place):
     content = entry.read_bytes()
     for spoilt in (content[:place], content[:place] + b"\xff" * 8 + content[place + 8 :]):
         entry.write_bytes(spoilt)
-        rows = store.cached_rows("squares", None, [3], lambda _: [np.full(500, 9)])
+        rows = store.Rows("squares", None, [3], lambda _: [np.full(500, 9)]).stacked()
         assert rows.tolist() == [[9] * 500]
+
+
+def test_rows_outlive_a_store_that_is_cleared_under_them():
+    rows = store.Rows(
+        "squares", None, [2, 3], lambda asked: [np.array([n + 2]) ** 2 for n in asked]
+    )
+    store.clear()
+    assert rows[1].tolist() == [9]
 
 
 def test_a_full_disk_leaves_the_old_file(tmp_path):

@@ -44,6 +44,14 @@ def test_notebooks_that_share_a_kernel_share_no_variables(kernel, tmp_path):
         execution.execute(tmp_path / "second.ipynb", {}, tmp_path / "out.ipynb", kernel)
 
 
+def test_each_collections_notebooks_follow_each_other_in_one_kernel():
+    jobs = list(runner.plan(["a", "b"], "c", ""))
+    chains = [[execution.job_name(*job) for job in chain] for chain in execution._chains(jobs)]
+    assert chains[0] == ["01_eda.c", "03_optimizers.c", "06_gradcam.c"]
+    assert [name[:2] for name in chains[1]] == ["01", "02", "04", "05", "07"]
+    assert sum(map(len, chains)) == len(jobs) and ["08_leakage"] in chains
+
+
 def test_imports_run_one_way():
     package = Path(rockutils.__file__).parent
     for path in set(package.rglob("*.py")) - {package / "__init__.py"}:

@@ -17,6 +17,6 @@ def colour_numbers(table: pd.DataFrame) -> np.ndarray:
         path, bits = rows[position]
         return np.ravel(cv2.meanStdDev(images.read_resized(path, (224, 224), bits)))
 
-    return store.cached_rows(
+    return store.Rows(
         "colour", None, images.identities(table), lambda p: images.parallel(measure, p)
-    )
+    ).stacked()

@@ -178,4 +178,4 @@ def load_pixels(table: pd.DataFrame, size: Size) -> np.ndarray:
     def decode(positions: list[int]) -> list[np.ndarray]:
         return parallel(lambda i: read_resized(rows[i][0], size, rows[i][1]), positions)
 
-    return store.cached_rows("pixels", size, identities(table), decode)
+    return store.Rows("pixels", size, identities(table), decode).stacked()

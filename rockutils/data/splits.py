@@ -14,6 +14,8 @@ from rockutils.data.tables import read_table, unescape, write_table
 from rockutils.errors import InputError, some
 
 FORMAT = 1  # of saved folds
+#: A group can be most of its class. Validation takes the first fold that leaves a third to learn.
+MOST_SET_ASIDE = 2 / 3
 
 
 class Split(NamedTuple):
@@ -91,8 +93,13 @@ def make_folds(table: pd.DataFrame, repeats: int = 1, seed: int = 0) -> np.ndarr
 
 def set_aside(table: pd.DataFrame, seed: int = 0) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """Split off about an eighth of the groups for validation; None if a class cannot spare one."""
-    folds = inner_folds(table["label"].to_numpy(), grouped(table)["group"].to_numpy(), 8, seed)
-    return (table[folds[0][0]], table[folds[0][1]]) if folds else (table, None)
+    labels = table["label"].to_numpy()
+    folds = inner_folds(labels, grouped(table)["group"].to_numpy(), 8, seed)
+    if not folds:
+        return table, None
+    shares = [pd.Series(held).groupby(labels).mean().max() for _, held in folds]
+    train, held = folds[np.argmin(np.maximum(shares, MOST_SET_ASIDE))]
+    return table[train], table[held]
 
 
 def holdout(table: pd.DataFrame, seed: int = 0) -> Split:

@@ -94,14 +94,10 @@ def cached(kind: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
     return arrays
 
 
-def cached_rows(
-    kind: str,
-    settings: object,
-    items: Sequence[object],
-    compute: Callable[[list[int]], Sequence[np.ndarray] | np.ndarray],
-    batch: int = 32,
-) -> np.ndarray:
-    """Stack one stored array for each item, so that all subsets and folds share the work.
+class Rows:
+    """One stored array for each item, so that all subsets and folds share the work.
+
+    Those that the store lacks are computed at once. Each is read only when it is asked for.
 
     Parameters
     ----------
@@ -114,29 +110,39 @@ def cached_rows(
     compute
         Takes up to ``batch`` positions in ``items`` and returns their rows.
     """
-    names = [key(settings, item) for item in items]
-    stacked = np.empty(0)
 
-    def place(position: int, row: np.ndarray) -> None:
-        nonlocal stacked
-        if not len(stacked):
-            stacked = np.empty((len(names), *row.shape), row.dtype)
-        stacked[position] = row
+    def __init__(
+        self,
+        kind: str,
+        settings: object,
+        items: Sequence[object],
+        compute: Callable[[list[int]], Sequence[np.ndarray] | np.ndarray],
+        batch: int = 32,
+    ):
+        self._kind, self._compute = kind, compute
+        self._names = [key(settings, item) for item in items]
+        missing = [n for n, name in enumerate(self._names) if not _entry(kind, name).exists()]
+        with progress(len(missing), kind) as bar:
+            for start in range(0, len(missing), batch):
+                bar.update(len(self._fill(missing[start : start + batch])))
 
-    missing = []
-    for position, name in enumerate(names):
-        if entry := load(kind, name):
-            place(position, entry["row"])
-        else:
-            missing.append(position)
-    with progress(len(missing), kind) as bar:
-        for start in range(0, len(missing), batch):
-            positions = missing[start : start + batch]
-            for position, row in zip(positions, compute(positions), strict=True):
-                save(kind, names[position], {"row": row})
-                place(position, row)
-            bar.update(len(positions))
-    return stacked
+    def _fill(self, positions: list[int]) -> Sequence[np.ndarray] | np.ndarray:
+        for position, row in zip(positions, rows := self._compute(positions), strict=True):
+            save(self._kind, self._names[position], {"row": row})
+        return rows
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __getitem__(self, position: int) -> np.ndarray:
+        entry = load(self._kind, self._names[position])
+        return entry["row"] if entry else self._fill([position])[0]
+
+    def stacked(self) -> np.ndarray:
+        """Return all the rows as one array."""
+        first = self[0] if len(self) else np.empty(())
+        rows = (self[position] for position in range(len(self)))
+        return np.fromiter(rows, (first.dtype, first.shape), len(self))
 
 
 def _own_files() -> Iterator[Path]:

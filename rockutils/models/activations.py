@@ -49,9 +49,9 @@ def run_trunk(pixels: np.ndarray, backbone: str, view: int = 0) -> np.ndarray:
     return np.concatenate([function(viewed[i : i + 8]) for i in range(0, len(viewed), 8)])
 
 
-def trunk_activations(table: pd.DataFrame, backbone: str, size: Size, view: int = 0) -> np.ndarray:
-    """Return `run_trunk` for each image of a table, from the store where it has them."""
-    return store.cached_rows(
+def trunk_activations(table: pd.DataFrame, backbone: str, size: Size, view: int = 0) -> store.Rows:
+    """Keep `run_trunk` of each image in the store: together they can outgrow a laptop's memory."""
+    return store.Rows(
         "activations",
         (backbone, size, view, fast_dtype()),
         identities(table),
@@ -61,9 +61,9 @@ def trunk_activations(table: pd.DataFrame, backbone: str, size: Size, view: int 
 
 def frozen_features(table: pd.DataFrame, backbone: str, size: Size) -> np.ndarray:
     """Return the pooled features of a backbone as ImageNet left it."""
-    return store.cached_rows(
+    return store.Rows(
         "features",
         (backbone, size, fast_dtype()),
         identities(table),
         lambda rows: extract_features(load_pixels(table.iloc[rows], size), backbone, fast_dtype()),
-    )
+    ).stacked()

@@ -1,5 +1,6 @@
 """Fine-tune the last block of one backbone, or of several side by side."""
 
+import functools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from rockutils.models.optimizers import OPTIMIZERS, make_optimizer
 from rockutils.models.runtime import fast_dtype
 
 PROGRESS = 1e-3  # the least fall in validation loss that counts as improving
+HELD = 2048  # views of images whose activations stay in memory; others are read when needed
 
 Batch = list[np.ndarray]  # each backbone's activations
 
@@ -95,7 +97,7 @@ class FineTuned(Classifier):
                 store.save("networks", name, state)
         return state
 
-    def _activations(self, table: pd.DataFrame, view: int = 0) -> Batch:
+    def _activations(self, table: pd.DataFrame, view: int = 0) -> list[store.Rows]:
         return [trunk_activations(table, name, self.size, view) for name in self.backbones]
 
     def _views(self, table: pd.DataFrame) -> Callable[[np.ndarray, int], Batch]:
@@ -107,8 +109,9 @@ class FineTuned(Classifier):
                 run_trunk(pixels[rows], name, first + epoch) for name in self.backbones
             ]
         views = [self._activations(table, view) for view in range(1, self.views + 1) or [0]]
+        read = functools.lru_cache(HELD)(lambda row, view: [branch[row] for branch in views[view]])
         return lambda rows, epoch: [
-            np.stack([views[(row + epoch) % len(views)][branch][row] for row in rows])
+            np.stack([read(row, (row + epoch) % len(views))[branch] for row in rows])
             for branch in range(len(self.backbones))
         ]
 
@@ -139,7 +142,7 @@ class FineTuned(Classifier):
                     logits.append(output)
                 accuracy = loss = np.nan
                 if validation is not None and watched:
-                    output = np.vstack([network.forward(x)[0] for x in _in_batches(watched)])
+                    output = np.vstack([network.forward(x)[0] for x, _ in _in_batches(watched)])
                     accuracy, loss = _accuracy_and_loss(output, self.numbers(validation["label"]))
                 trained = _accuracy_and_loss(np.vstack(logits), labels[order])
                 history.append((*trained, accuracy, loss, optimizer.rate))
@@ -155,12 +158,11 @@ class FineTuned(Classifier):
         facts = {"history": history, "momentum": momentum, "seconds": time.perf_counter() - started}
         return (best or network.weights()) | {name: np.array(v) for name, v in facts.items()}
 
-    def _each_batch(self, table: pd.DataFrame) -> Iterator[tuple[Network, Batch, slice]]:
-        for start in range(0, len(table), 32):
-            batch = self._activations(table.iloc[start : start + 32])
+    def _each_batch(self, table: pd.DataFrame) -> Iterator[tuple[Network, Batch, range]]:
+        for batch, rows in _in_batches(self._activations(table)):
             network = self._network(batch, self.state_["momentum"].item())
             network.load(self.state_)
-            yield network, batch, slice(start, start + 32)
+            yield network, batch, rows
 
     def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
         logits = [network.forward(batch)[0] for network, batch, _ in self._each_batch(table)]
@@ -194,6 +196,7 @@ class FineTuned(Classifier):
         return list(np.mean([[cv2.resize(m, (28, 28)) for m in maps] for maps in branches], axis=0))
 
 
-def _in_batches(activations: Batch) -> Iterator[Batch]:
-    for start in range(0, len(activations[0]), 32):
-        yield [x[start : start + 32] for x in activations]
+def _in_batches(branches: list[store.Rows]) -> Iterator[tuple[Batch, range]]:
+    every = range(len(branches[0]))
+    for rows in (every[start : start + 32] for start in every[::32]):
+        yield [np.stack([branch[row] for row in rows]) for branch in branches], rows

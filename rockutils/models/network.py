@@ -1,6 +1,7 @@
 """The trainable end of a network: its backbones' last blocks and a head, as traced functions."""
 
 import functools
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -50,7 +51,7 @@ class Network:
         self._dense = [layer.kernel for layer in dense]
         drawn = {id(kernel) for kernel in self._dense}
         self._initial = [(v, v.numpy()) for v in self.model.weights if id(v) not in drawn]
-        self._holding: Arrays | None = None
+        self._holding: weakref.ref | None = None  # to an array of the weights last loaded
 
         batch = [tf.TensorSpec((None, *shape), tf.float16) for _, shape in shapes]
         labelled = [batch, tf.TensorSpec((None,), tf.int64)]
@@ -80,10 +81,10 @@ class Network:
 
     def load(self, weights: Arrays) -> None:
         """Put in what `weights` returned."""
-        if self._holding is not weights:
+        if not self._holding or self._holding() is not weights["head_0"]:
             for name, variable in self._named():
                 variable.assign(weights[name])
-            self._holding = weights
+            self._holding = weakref.ref(weights["head_0"])
 
     def _named(self) -> list[tuple[str, keras.Variable]]:
         backbones = tuple(x.name for x in self.model.inputs)

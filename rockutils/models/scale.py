@@ -56,13 +56,13 @@ def texture_features(
         parts = parallel(lambda chunk: tiles.describe([*map(prepare, chunk)]), chunks)
         return [row for part in parts for row in part]
 
-    return store.cached_rows(
+    return store.Rows(
         "texture",
         (levels, cpu_dtype()),
         list(zip(identities(table), extent, seeds or repeat(None), strict=False)),
         describe,
         batch=20,
-    )
+    ).stacked()
 
 
 def column_spread(features: np.ndarray) -> np.ndarray:

@@ -89,24 +89,27 @@ def _tokens(tiles: np.ndarray) -> np.ndarray:
     return np.concatenate(network(cpu_dtype())(tiles[:, None]))
 
 
+def _moments(tokens: np.ndarray) -> np.ndarray:
+    """Return the mean and SD over tiles and patches, (2, blocks, WIDTH), and centre the tokens."""
+    mean = tokens.mean(axis=2).mean(axis=0)
+    tokens -= mean[:, None]
+    variance = np.einsum("tbpw,tbpw->tbw", tokens, tokens).mean(axis=0) / tokens.shape[2]
+    return np.stack([mean, np.sqrt(variance)])
+
+
 def describe(images: Sequence[np.ndarray]) -> list[np.ndarray]:
     """Sum up each image's tiles as the mean and SD of four blocks' tokens, laid out as COLUMNS."""
-    ends, rows = np.cumsum([len(tiles) for tiles in images]), []
-    for tokens in np.split(_tokens(np.concatenate(images)), ends[:-1]):
-        mean = tokens.mean(axis=2).mean(axis=0)
-        tokens -= mean[:, None]
-        variance = np.einsum("tbpw,tbpw->tbw", tokens, tokens).mean(axis=0) / tokens.shape[2]
-        rows.append(np.stack([mean, np.sqrt(variance)]).ravel())
-    return rows
+    ends = np.cumsum([len(tiles) for tiles in images])
+    return [_moments(own).ravel() for own in np.split(_tokens(np.concatenate(images)), ends[:-1])]
 
 
 def contributions(pixels: np.ndarray, grids: Pyramid, weights: np.ndarray) -> np.ndarray:
     """Map each place's part in the score ``features @ weights``, which is the map's mean."""
     tokens = _tokens(cut(pixels, grids))
-    mean, spread = tokens.mean((0, 2), keepdims=True), tokens.std((0, 2), keepdims=True) + 1e-9
+    mean, spread = _moments(tokens)[:, :, None] + 1e-9
     on_mean, on_spread = weights[COLUMNS][:, :, None]
     # The tangent to the square root shares the SD among the patches.
-    parts = on_mean * tokens + on_spread * ((tokens - mean) ** 2 / spread + spread) / 2
+    parts = on_mean * (tokens + mean) + on_spread * (tokens**2 / spread + spread) / 2
     tiles = _mirror(parts.sum(axis=(1, 3)).reshape(len(tokens), TILE[0] // PATCH, -1))
     counts = [rows * columns for rows, columns in grids]
     levels = zip(np.split(tiles, np.cumsum(counts)[:-1]), grids, strict=True)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import matplotlib.pyplot as plt
 import pandas as pd
 from IPython import get_ipython
-from IPython.display import Code, Markdown, display
+from IPython.display import Code, Image, Markdown, display
 from matplotlib.figure import Figure
 
 from rockutils.data import public, store
@@ -106,9 +106,11 @@ class Study:
             return self.trial(model, table).test
         return self.cross_validate(model, table)
 
-    def cross_validate(self, model: Classifier, table: pd.DataFrame) -> Predictions:
+    def cross_validate(
+        self, model: Classifier, table: pd.DataFrame, repeats: int = 1
+    ) -> Predictions:
         """Predict every image from the folds that do not hold it, whatever the profile."""
-        return runs.cross_validate(model, table, make_folds(table, seed=self.seed))
+        return runs.cross_validate(model, table, make_folds(table, repeats, self.seed))
 
     def grid(self, names: Sequence[str], table: pd.DataFrame) -> dict[str, list[runs.Run]]:
         """Train pairs of the grid as often as the profile says, with successive seeds."""
@@ -120,10 +122,6 @@ class Study:
         ]
         finished = iter(runs.run_all([(model, split) for model in models]))
         return {name: [next(finished) for _ in repeats] for name in names}
-
-    def repeats(self, name: str, table: pd.DataFrame) -> list[runs.Run]:
-        """Do what `grid` does for one pair."""
-        return self.grid([name], table)[name]
 
     def path(self, name: str, about: About, plate: bool = False) -> Path:
         """Return where an output goes. Real plates have a folder of their own, outside git."""
@@ -149,9 +147,9 @@ class Study:
         tables = _listed(about)
         lines = [*(captions.caption(table, split) for table in tables), self._profile_note()]
         style.stamp(figure, lines, synthetic=any(table.attrs["synthetic"] for table in tables))
-        with store.atomic(self.path(f"{name}.png", about, plate)) as temporary:
+        with store.atomic(path := self.path(f"{name}.png", about, plate)) as temporary:
             figure.savefig(temporary)
-        display(figure)
+        display(Image(filename=path, width=round(figure.bbox.width), alt=figure.get_suptitle()))
         plt.close(figure)
 
     def table(

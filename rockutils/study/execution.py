@@ -1,6 +1,5 @@
 """Execute notebooks with papermill."""
 
-import itertools
 import os
 import sys
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import papermill
+import psutil
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
@@ -24,7 +24,7 @@ SUMMARY = "10_results"  # reads what the other notebooks wrote
 KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
 #: These libraries' threads spin while they wait for a core that another notebook is using.
 KERNEL |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-LANES = 2
+KERNEL_BYTES = 4e9  # about the most that one kernel takes
 
 
 def say(text: str) -> None:
@@ -86,31 +86,35 @@ def job_name(notebook: Path, parameters: Parameters) -> str:
     return notebook.stem + (f".{Path(source).stem}" if isinstance(source, str) else "")
 
 
+def _chains(jobs: Sequence[Job]) -> list[list[Job]]:
+    """List each collection's jobs, which build on each other, and then those that join them."""
+    chains: dict[str, list[Job]] = {}
+    for notebook, parameters in sorted(jobs, key=lambda job: not isinstance(job[1]["data"], str)):
+        source = parameters["data"]
+        key = source if isinstance(source, str) else notebook.stem
+        chains.setdefault(key, []).append((notebook, parameters))
+    return list(chains.values())
+
+
 def execute_all(jobs: Sequence[Job], folder: Path) -> dict[str, int]:
     """Run the jobs, saving the executed notebooks in a folder, and return each one's seconds.
 
-    Start-up, drawing and small layers leave cores idle, so two kernels work side by side. Each
-    takes a collection's notebooks in order, since they build on each other's stored work. Those
-    that join the collections follow.
+    Each chain has a kernel of its own, since TensorFlow never gives back a network's memory.
+    Start-up, drawing and small layers leave cores idle, so two run side by side if there is room.
     """
     seconds: dict[str, int] = {}
-    chains: dict[object, list[Job]] = {}
-    for job in sorted(jobs, key=lambda job: not isinstance(job[1]["data"], str)):
-        if job[0].stem != SUMMARY:
-            key = job[1]["data"] if isinstance(job[1]["data"], str) else job[0]
-            chains.setdefault(key, []).append(job)
-    waiting = iter(chains.values())
 
-    def lane(chains: Iterator[list[Job]]) -> None:
-        for first in chains:
-            with kernel() as manager:
-                for job in itertools.chain(first, itertools.chain.from_iterable(chains)):
-                    say(name := job_name(*job))
-                    started = time.perf_counter()
-                    execute(*job, folder / f"{name}.ipynb", manager)
-                    seconds[name] = round(time.perf_counter() - started)
+    def follow(chain: list[Job]) -> None:
+        with kernel() as manager:
+            for job in chain:
+                say(name := job_name(*job))
+                started = time.perf_counter()
+                execute(*job, folder / f"{name}.ipynb", manager)
+                seconds[name] = round(time.perf_counter() - started)
 
-    with patch.dict(os.environ, KERNEL), ThreadPool(LANES) as pool:  # Ctrl-C ends its threads.
-        list(pool.imap_unordered(lane, [waiting] * LANES))
-        pool.apply(lane, [iter([[job] for job in jobs if job[0].stem == SUMMARY])])
+    lanes = 2 if psutil.virtual_memory().available > 2 * KERNEL_BYTES else 1
+    with patch.dict(os.environ, KERNEL), ThreadPool(lanes) as pool:  # Ctrl-C ends its threads.
+        for last in (False, True):
+            stage = [job for job in jobs if (job[0].stem == SUMMARY) == last]
+            list(pool.imap_unordered(follow, _chains(stage)))
     return dict(sorted(seconds.items()))

@@ -50,7 +50,7 @@ def _inputs(model: Classifier, split: Split) -> list[object]:
     return [model.settings(), os.environ.get("ROCKUTILS_DTYPE") or None, rows]
 
 
-def _compute(model: Classifier, split: Split, parts: tuple[str, ...]) -> store.Arrays:
+def _compute(model: Classifier, split: Split, parts: tuple[str, ...], inputs: list) -> store.Arrays:
     """Do one job. It looks in the store again, since Dask resends a lost worker's finished jobs."""
 
     def compute() -> store.Arrays:
@@ -62,7 +62,7 @@ def _compute(model: Classifier, split: Split, parts: tuple[str, ...]) -> store.A
         outputs = {name: fitted.predict_proba(table) for name, table in tables.items()}
         return outputs | {"classes": fitted.classes_, "history": history, "seconds": seconds}
 
-    return store.cached("runs", [*_inputs(model, split), parts], compute)
+    return store.cached("runs", inputs, compute)
 
 
 def _finished(split: Split, saved: store.Arrays) -> Run:
@@ -80,9 +80,10 @@ def run_all(
 
     The fits run here in turn, or on the Dask scheduler that ``$ROCKUTILS_SCHEDULER`` names.
     """
-    saved = [store.load("runs", store.key([*_inputs(*pair), parts])) or {} for pair in pairs]
+    inputs = [[*_inputs(*pair), parts] for pair in pairs]
+    saved = [store.load("runs", store.key(each)) or {} for each in inputs]
     missing = [position for position, arrays in enumerate(saved) if not arrays]
-    jobs = [(*pairs[position], parts) for position in missing]
+    jobs = [(*pairs[position], parts, inputs[position]) for position in missing]
     results: Iterable[tuple[int, store.Arrays]] = enumerate(starmap(_compute, jobs))
     if jobs and (address := os.environ.get(cluster.VARIABLE)):
         results = cluster.spread(address, _compute, jobs)
