@@ -1,6 +1,7 @@
 """FSHNet from files to labels, with the networks already built on both sides."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -8,13 +9,18 @@ from benchmarks import plain
 from benchmarks.timing import Row, timed
 from rockutils import load_collection, make_model
 from rockutils.data import store
+from rockutils.data.images import parallel, read_resized
 from rockutils.data.splits import holdout
 from rockutils.models.svm import svm_probabilities
 from rockutils.study.runs import fit
 
 
 def rows(large: bool) -> Iterator[Row]:
-    """The model comes from the usual store, and names the images that it was not trained on."""
+    """The model comes from the usual store, and names the images that it was not trained on.
+
+    Both sides decode as the training did: a JPEG at reduced scale, which is also faster.
+    """
+    read = partial(read_resized, size=plain.SIZE)
     for source in ("nanjing", "sycamore"):
         table = load_collection(source)
         model = fit(make_model("fshnet"), split := holdout(table))
@@ -22,7 +28,7 @@ def rows(large: bool) -> Iterator[Row]:
         new = table.drop(split.train.index)
 
         def keras(paths: list[str], model=model, network=network) -> np.ndarray:
-            features = network.predict(plain.read(paths), verbose=0)[1]
+            features = network.predict(np.stack(parallel(read, list(paths))), verbose=0)[1]
             return model.classes_[svm_probabilities(model.state_, features).argmax(axis=1)]
 
         with store.scratch():

@@ -80,9 +80,12 @@ def grid() -> str:
     table = _read("alteration/grid_by_image")
     table = table.assign(**{c: _percent(table[c]) for c in ("accuracy", "quoted_accuracy")})
     scores = {"accuracy": "Right", "quoted_accuracy": "Quoted from the paper"}
-    return _markdown(
-        table.astype({"epochs": int}), scored_images="Images", epochs="Epochs", **scores
-    )
+    table = table.round({"seconds": 0}).astype({"epochs": int, "seconds": int})
+    return _markdown(table, epochs="Epochs", seconds="Seconds", **scores)
+
+
+def grid_by_field() -> str:
+    return _markdown(_with_sizes(_read("alteration/both_splits")), size="Images", **SPLITS)
 
 
 def leak() -> str:
@@ -161,11 +164,7 @@ def filled(page: Path) -> str:
     """Return a page's text with fresh tables."""
 
     def block(match: re.Match) -> str:
-        try:
-            table = globals()[match[1]]()
-        except FileNotFoundError:
-            table = "*Not yet run.*"
-        return f"<!-- {match[1]} -->\n{table}\n<!-- end -->"
+        return f"<!-- {match[1]} -->\n{globals()[match[1]]()}\n<!-- end -->"
 
     return re.sub(r"(?s)<!-- (\w+) -->.*?<!-- end -->", block, page.read_text(encoding="utf-8"))
 
