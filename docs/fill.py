@@ -53,7 +53,7 @@ def _markdown(table: pd.DataFrame, **columns: str) -> str:
 def _with_sizes(table: pd.DataFrame) -> pd.DataFrame:
     """Mark the scores by image that come from one test set and not from all the folds."""
     fewer = table["images_by_image"] < table["images_by_group"]
-    sizes = " on " + table["images_by_image"].astype(str)
+    sizes = " on " + table["images_by_image"].map("{:,}".format)
     size = [f"{r.images_by_group:,} in {r.groups} {r.group}s" for r in table.itertuples()]
     return table.assign(by_image=table["by_image"] + sizes.where(fewer, ""), size=size)
 

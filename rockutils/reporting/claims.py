@@ -85,10 +85,11 @@ def alteration_claims(grid: pd.DataFrame, heat: pd.DataFrame) -> Iterator[Claim]
         else _verdict(lead - noise, lead + noise),
     )
     for row in heat.itertuples():
+        slight = ": but by under a point" if 0 < row.avoidance_low <= row.avoidance < 0.01 else ""
         yield (
             f"{display_name(row.model)}'s Grad-CAM avoids the extinct background",
             f"{row.dark_heat:.1%} of the heat on {row.dark_area:.1%} of the area",
-            _verdict(row.avoidance_low, row.avoidance_high),
+            _verdict(row.avoidance_low, row.avoidance_high) + slight,
         )
     spread = heat.set_index("model")
     vgg, others = spread.loc["vgg16"], spread.drop("vgg16")
