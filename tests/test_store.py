@@ -74,3 +74,10 @@ def test_writers_can_share_a_store():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: squares(items, []), range(4)))
     assert results == [[item**2 for item in items]] * 4
+
+
+def test_a_run_of_notebooks_can_hide_every_bar(monkeypatch):
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    assert not store.progress(1, "work").disable and store.progress(0, "work").disable
+    monkeypatch.setenv("TQDM_DISABLE", "1")
+    assert store.progress(1, "work").disable

@@ -131,8 +131,7 @@ def parallel(
 ) -> list[Result]:
     """Map over threads, in order, with a progress bar if it is given a description."""
     results = []
-    bar = store.progress(len(items), description, **{} if description else {"disable": True})
-    with ThreadPoolExecutor(os.cpu_count()) as pool, bar:
+    with ThreadPoolExecutor(os.cpu_count()) as pool, store.progress(len(items), description) as bar:
         for result in pool.map(function, items):
             results.append(result)
             bar.update()

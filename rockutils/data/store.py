@@ -167,6 +167,8 @@ def clear() -> None:
         path.unlink(missing_ok=True)
 
 
-def progress(total: int, description: str, **options: Any) -> tqdm:
-    """Return a bar on standard error that appears only once the work has proved slow."""
-    return tqdm(total=total, desc=description, delay=3, mininterval=2, leave=False, **options)
+def progress(total: int, description: str, unit: str = "it") -> tqdm:
+    """Return a bar that appears only if it has a description and the work has proved slow."""
+    hidden = not (total and description) or "TQDM_DISABLE" in os.environ  # Widgets ignore it.
+    options = {"delay": 3, "mininterval": 2, "leave": False}
+    return tqdm(total=total, desc=description, unit=unit, disable=hidden, **options)
