@@ -123,6 +123,10 @@ class Study:
         finished = iter(runs.run_all([(model, split) for model in models]))
         return {name: [next(finished) for _ in repeats] for name in names}
 
+    def repeats(self, name: str, table: pd.DataFrame) -> list[runs.Run]:
+        """Do what `grid` does for one pair."""
+        return self.grid([name], table)[name]
+
     def path(self, name: str, about: About, plate: bool = False) -> Path:
         """Return where an output goes. Real plates have a folder of their own, outside git."""
         first = _listed(about)[0]

@@ -24,7 +24,7 @@ SUMMARY = "10_results"  # reads what the other notebooks wrote
 KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
 #: These libraries' threads spin while they wait for a core that another notebook is using.
 KERNEL |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
-KERNEL_BYTES = 4e9  # about the most that one kernel takes
+KERNEL_BYTES = 5e9  # about the most that one kernel takes
 
 
 def say(text: str) -> None:
