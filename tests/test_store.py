@@ -30,6 +30,14 @@ def test_rows_are_computed_once_and_keep_their_order():
     assert asked == [3, 1, 2]
 
 
+def test_only_the_rows_that_were_stored_are_read(monkeypatch):
+    squares([2, 5], [])
+    read, load = [], store.load
+    monkeypatch.setattr(store, "load", lambda *entry: read.append(entry) or load(*entry))
+    assert squares([1, 2, 3, 4, 5], []) == [1, 4, 9, 16, 25]
+    assert len(read) == 2
+
+
 @pytest.mark.parametrize("place", range(0, 4200, 97))
 def test_a_damaged_entry_is_never_believed(tmp_path, place):
     squares([3], [])
@@ -44,7 +52,7 @@ def test_a_damaged_entry_is_never_believed(tmp_path, place):
 def test_rows_outlive_a_store_that_is_cleared_under_them():
     rows = store.Rows(
         "squares", None, [2, 3], lambda asked: [np.array([n + 2]) ** 2 for n in asked]
-    )
+    ).filled()
     store.clear()
     assert rows[1].tolist() == [9]
 

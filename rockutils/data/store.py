@@ -11,12 +11,13 @@ import re
 import tempfile
 import uuid
 import zipfile
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from tqdm.auto import tqdm
@@ -97,7 +98,7 @@ def cached(kind: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
 class Rows:
     """One stored array for each item, so that all subsets and folds share the work.
 
-    Those that the store lacks are computed at once. Each is read only when it is asked for.
+    Iterating streams them: stored rows are read one by one, and the others computed in batches.
 
     Parameters
     ----------
@@ -119,17 +120,27 @@ class Rows:
         compute: Callable[[list[int]], Sequence[np.ndarray] | np.ndarray],
         batch: int = 32,
     ):
-        self._kind, self._compute = kind, compute
+        self._kind, self._compute, self._batch = kind, compute, batch
         self._names = [key(settings, item) for item in items]
-        missing = [n for n, name in enumerate(self._names) if not _entry(kind, name).exists()]
-        with progress(len(missing), kind) as bar:
-            for start in range(0, len(missing), batch):
-                bar.update(len(self._fill(missing[start : start + batch])))
 
     def _fill(self, positions: list[int]) -> Sequence[np.ndarray] | np.ndarray:
         for position, row in zip(positions, rows := self._compute(positions), strict=True):
             save(self._kind, self._names[position], {"row": row})
         return rows
+
+    def _missing(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Compute the rows that the store lacks, and yield each with its position."""
+        missing = [n for n, name in enumerate(self._names) if not _entry(self._kind, name).exists()]
+        with progress(len(missing), self._kind) as bar:
+            for start in range(0, len(missing), self._batch):
+                rows = self._fill(positions := missing[start : start + self._batch])
+                bar.update(len(positions))
+                yield from zip(positions, rows, strict=True)
+
+    def filled(self) -> Self:
+        """Compute every missing row now, for a caller that will ask for them out of order."""
+        deque(self._missing(), maxlen=0)
+        return self
 
     def __len__(self) -> int:
         return len(self._names)
@@ -138,11 +149,18 @@ class Rows:
         entry = load(self._kind, self._names[position])
         return entry["row"] if entry else self._fill([position])[0]
 
+    def __iter__(self) -> Iterator[np.ndarray]:
+        done = 0
+        for position, row in self._missing():
+            yield from (self[stored] for stored in range(done, position))
+            yield row
+            done = position + 1
+        yield from (self[stored] for stored in range(done, len(self)))
+
     def stacked(self) -> np.ndarray:
         """Return all the rows as one array."""
-        first = self[0] if len(self) else np.empty(())
-        rows = (self[position] for position in range(len(self)))
-        return np.fromiter(rows, (first.dtype, first.shape), len(self))
+        first = next(rows := iter(self), np.empty(()))
+        return np.fromiter(chain([first], rows), (first.dtype, first.shape), len(self))
 
 
 def _own_files() -> Iterator[Path]:

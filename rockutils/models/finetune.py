@@ -97,8 +97,8 @@ class FineTuned(Classifier):
                 store.save("networks", name, state)
         return state
 
-    def _activations(self, table: pd.DataFrame, view: int = 0) -> list[store.Rows]:
-        return [trunk_activations(table, name, self.size, view) for name in self.backbones]
+    def _stored(self, table: pd.DataFrame, view: int = 0) -> list[store.Rows]:
+        return [trunk_activations(table, name, self.size, view).filled() for name in self.backbones]
 
     def _views(self, table: pd.DataFrame) -> Callable[[np.ndarray, int], Batch]:
         """Return a function from rows and an epoch to their augmented activations."""
@@ -108,7 +108,7 @@ class FineTuned(Classifier):
             return lambda rows, epoch: [
                 run_trunk(pixels[rows], name, first + epoch) for name in self.backbones
             ]
-        views = [self._activations(table, view) for view in range(1, self.views + 1) or [0]]
+        views = [self._stored(table, view) for view in range(1, self.views + 1) or [0]]
         read = functools.lru_cache(HELD)(lambda row, view: [branch[row] for branch in views[view]])
         return lambda rows, epoch: [
             np.stack([read(row, (row + epoch) % len(views))[branch] for row in rows])
@@ -122,7 +122,7 @@ class FineTuned(Classifier):
 
     def _train(self, table: pd.DataFrame, validation: pd.DataFrame | None) -> Arrays:
         labels, batch = self.numbers(table["label"]), self._views(table)
-        watched = None if validation is None else self._activations(validation)
+        watched = None if validation is None else self._stored(validation)
         steps = -(-len(table) // self.batch_size)
         # Keras's 0.99 suits the paper's 140 steps an epoch; with fewer, the statistics would lag.
         momentum = min(0.99, round(0.25 ** (1 / steps), 2)) if self.head == "flatten" else 0
@@ -159,7 +159,8 @@ class FineTuned(Classifier):
         return (best or network.weights()) | {name: np.array(v) for name, v in facts.items()}
 
     def _each_batch(self, table: pd.DataFrame) -> Iterator[tuple[Network, Batch, range]]:
-        for batch, rows in _in_batches(self._activations(table)):
+        branches = [trunk_activations(table, name, self.size) for name in self.backbones]
+        for batch, rows in _in_batches(branches):
             network = self._network(batch, self.state_["momentum"].item())
             network.load(self.state_)
             yield network, batch, rows
@@ -197,6 +198,6 @@ class FineTuned(Classifier):
 
 
 def _in_batches(branches: list[store.Rows]) -> Iterator[tuple[Batch, range]]:
-    every = range(len(branches[0]))
+    every, streams = range(len(branches[0])), [iter(branch) for branch in branches]
     for rows in (every[start : start + 32] for start in every[::32]):
-        yield [np.stack([branch[row] for row in rows]) for branch in branches], rows
+        yield [np.stack([next(stream) for _ in rows]) for stream in streams], rows
