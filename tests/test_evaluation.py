@@ -1,11 +1,14 @@
 import json
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from rockutils import evaluate, load_collection, make_model, with_groups
 from rockutils.cli import main
 from rockutils.data.splits import make_folds
+from rockutils.models import colour
 from rockutils.models.colour import Colour
 from rockutils.study.leakage import deal_labels, learning_curve
 from rockutils.study.runs import cross_validate, splits
@@ -73,3 +76,13 @@ def test_bad_input_is_one_line_on_standard_error(sections, capsys):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert "no column 'well'" in printed.err
+
+
+def test_the_colour_baseline_learns_from_a_share_of_each_class(table, monkeypatch):
+    seen = []
+    monkeypatch.setattr(colour, "fit_svm", lambda x, labels, *_: seen.append(labels) or {})
+    first, second, third = (rows for _, rows in table.groupby("label"))
+    uneven = pd.concat([first, second, third.head(1)])  # 12, 12 and 1 images
+    Colour(most_images=8).fit(uneven)
+    Colour(most_images=25).fit(uneven)
+    assert [np.bincount(labels).tolist() for labels in seen] == [[4, 4, 1], [12, 12, 1]]
