@@ -77,3 +77,12 @@ def test_a_confusion_chart_shows_its_counts_and_any_label_as_text():
         figure.canvas.draw()  # A missing glyph would warn, and mathematics would not parse.
     assert {text.get_position(): text.get_text() for text in ax.texts} == {(1, 0): "3", (1, 1): "1"}
     plt.close(figure)
+
+
+@pytest.mark.parametrize("count", [7, 1500])  # one block of resamples, and several
+def test_an_interval_is_that_of_resampling_groups_one_draw_at_a_time(count):
+    values, random = np.random.default_rng(1).random(count), np.random.default_rng(0)
+    draws = [values[random.integers(count, size=count)].mean() for _ in range(metrics.RESAMPLES)]
+    expected = values.mean(), *np.percentile([values.mean(), *draws], [2.5, 97.5])
+    found = metrics.mean_interval("mean", values, pd.Series(range(count)))
+    assert list(found.values()) == pytest.approx(expected)

@@ -111,12 +111,16 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     )
 
 
+def _start_worker() -> None:
+    cv2.setNumThreads(1)
+    # Once it has freed a block this large, glibc reuses smaller ones and stops asking for pages.
+    np.empty(2**24, np.uint8)
+
+
 def _read_all(files: list[tuple[str | Path, int]], count: int) -> Iterator[tuple]:
     """Read in processes: describing is many small array steps, for which threads would queue."""
     workers = min(joblib.cpu_count(), 1 + len(files) // IMAGES_FOR_A_PROCESS)
-    pool = joblib.Parallel(
-        workers, return_as="generator", initializer=cv2.setNumThreads, initargs=(1,)
-    )
+    pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker)
     with store.progress(len(files), "finding fields") as bar:
         for result in pool(joblib.delayed(_read)(*file, count) for file in files):
             bar.update()

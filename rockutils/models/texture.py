@@ -104,7 +104,9 @@ class Texture(Classifier):
         x, count = features[:, used], len(labels)
         mean, spread = x.mean(axis=0), column_spread(x)
         rows = np.zeros((count + len(shifts), len(mean) + 1), np.float32)
-        rows[:count, :-1], rows[count:, :-1] = (x - mean) / spread, shifts[:, used] / spread
+        np.subtract(x, mean, out=rows[:count, :-1])  # in place, since the features can be large
+        rows[count:, :-1] = shifts[:, used]
+        rows[:, :-1] /= spread
         rows[:count, -1] = 1  # the intercept
         targets = np.zeros((len(rows), len(self.classes_)), np.float32)  # A shift's target is 0.
         targets[np.arange(count), labels] = 1

@@ -1,6 +1,6 @@
 """Score predictions, with intervals from resampling whole groups."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -66,12 +66,21 @@ class Predictions:
         return counts.reindex(index=labels, columns=labels, fill_value=0)
 
 
+def _draws(choices: int, groups: int) -> Iterator[np.ndarray]:
+    """Yield a random choice for each resample and group, about a million at a time."""
+    random = np.random.default_rng(0)
+    for block in np.array_split(np.arange(RESAMPLES), 1 + RESAMPLES * groups // 2**20):
+        yield random.integers(choices, size=(len(block), groups))
+
+
 def _resampled(values: np.ndarray, groups: pd.Series) -> np.ndarray:
     """Return column sums: first of the data, then of each resample of its groups."""
     sums = pd.DataFrame(values.astype(float)).groupby(groups.to_numpy()).sum().to_numpy()
-    random, count = np.random.default_rng(0), len(sums)
-    draws = (np.bincount(random.integers(count, size=count), None, count) for _ in range(RESAMPLES))
-    return np.array([sums.sum(axis=0), *(draw @ sums for draw in draws)])
+    totals = [sums.sum(axis=0)]
+    for picks in _draws(len(sums), len(sums)):
+        picks += len(sums) * np.arange(len(picks))[:, None]  # so that each resample counts apart
+        totals.append(np.bincount(picks.ravel(), None, picks.size).reshape(picks.shape) @ sums)
+    return np.vstack(totals)
 
 
 def _estimate(name: str, values: np.ndarray) -> dict[str, float]:
@@ -175,8 +184,7 @@ def compare(first: Predictions, second: Predictions) -> dict[str, Any]:
         raise ValueError("A paired comparison needs the same images in the same order.")
     gain, groups = first.correct.astype(float) - second.correct, first.rows["group"]
     sums = pd.Series(gain).groupby(groups.to_numpy()).sum().to_numpy()
-    random = np.random.default_rng(0)
-    swapped = np.array([random.choice([-1, 1], len(sums)) @ sums for _ in range(RESAMPLES)])
+    swapped = np.concatenate([(2 * coins - 1) @ sums for coins in _draws(2, len(sums))])
     p_value = float((1 + np.sum(abs(swapped) >= abs(sums.sum()))) / (1 + RESAMPLES))
     return mean_interval("difference", gain, groups) | {
         "p_value": p_value,
