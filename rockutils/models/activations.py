@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rockutils.data import store
-from rockutils.data.images import Size, identities, load_pixels
+from rockutils.data.images import Size, identities, load_pixels, parallel
 from rockutils.models.backbones import extract_features, trunk
 from rockutils.models.runtime import fast_dtype, tf
 
@@ -46,7 +46,8 @@ def run_trunk(pixels: np.ndarray, backbone: str, view: int = 0) -> np.ndarray:
     """Return the last block's ``float16`` input for a view of a batch of pixels."""
     viewed = np.stack([augment(image, view) for image in pixels])
     function = _trunk(backbone, pixels.shape[1:3], fast_dtype())
-    return np.concatenate([function(viewed[i : i + 8]) for i in range(0, len(viewed), 8)])
+    # Small layers leave cores idle, which another batch can use.
+    return np.concatenate(parallel(function, [viewed[i : i + 8] for i in range(0, len(viewed), 8)]))
 
 
 def trunk_activations(table: pd.DataFrame, backbone: str, size: Size, view: int = 0) -> store.Rows:
