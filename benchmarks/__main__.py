@@ -9,7 +9,8 @@ import pandas as pd
 
 from rockutils.study.record import hardware
 
-NAMES = ["relieff", "finetune", "fshnet", "gradcam", "default", "startup", "quick", "scaling"]
+NAMES = ["relieff", "finetune", "fshnet", "gradcam", "default", "startup"]
+NAMES += ["quick", "standard", "scaling", "predict"]
 
 
 def main() -> None:

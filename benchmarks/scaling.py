@@ -1,4 +1,4 @@
-"""Time and peak memory of audit, train and predict at 5,000 images, or at 50,000."""
+"""Time and peak memory of audit and train at 5,000 images, or at 50,000; the grid's memory."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,6 +27,19 @@ def _tenfold(source: Path, folder: Path) -> Path:
     return folder
 
 
+def images(large: bool, scratch: Path) -> tuple[Path, str]:
+    """Return a folder of 5,000 images or of 50,000, and its description."""
+    source = locate("alteration")
+    source = _tenfold(source, scratch / "images") if large else source
+    return source, f"{len(list(source.rglob('*.jpg'))):,} {'crops of ' * large}`alteration` images"
+
+
+def command_row(size: str, scratch: Path, command: str, *arguments: object) -> Row:
+    """Run a command of rockutils, with its store in a scratch folder."""
+    seconds, memory = python("-m", "rockutils", command, *arguments, cache=scratch / "store")
+    return Row(f"`rockutils {command}`, {size}", seconds, check=f"{memory:.1f} GB at most")
+
+
 def _grid_memory(repeats: int = 4) -> list[float]:
     """Return the gigabytes in use after each repeat of one network's four optimizers."""
     study, peaks = Study(), []
@@ -38,21 +51,11 @@ def _grid_memory(repeats: int = 4) -> list[float]:
 
 
 def rows(large: bool) -> Iterator[Row]:
-    """Train follows audit in one store, so it reuses the fields. Predict has an empty store."""
+    """Train follows audit in one store, so it reuses the fields."""
     with store.scratch() as folder:
-        images = locate("alteration")
-        images = _tenfold(images, folder / "images") if large else images
-        commands = [
-            ("first", "audit", images, "--out", folder / "audit"),
-            ("first", "train", images, "--out", folder / "model"),
-            ("second", "predict", folder / "model", images, "--out", folder / "answers.csv"),
-        ]
-        size = f"{len(list(images.rglob('*.jpg'))):,} {'crops of ' * large}`alteration` images"
-        for cache, *command in commands:
-            seconds, memory = python("-m", "rockutils", *command, cache=folder / cache)
-            yield Row(
-                f"`rockutils {command[0]}`, {size}", seconds, check=f"{memory:.1f} GB at most"
-            )
+        source, size = images(large, folder)
+        for command in ("audit", "train"):
+            yield command_row(size, folder, command, source, "--out", folder / command)
     seconds, peaks = timed(cold, _grid_memory)
     check = f"{peaks[0]:.2f} GB after 4 fits, {peaks[-1]:.2f} GB after 16"
     yield Row("InceptionV3's part of the `quick` grid, four times", seconds, check=check)

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 import pandas as pd
+from scipy.stats import gmean
 
 from rockutils.models.choices import MIN_CONFIDENCE
 from rockutils.reporting.captions import display_name
@@ -155,9 +156,11 @@ def speed() -> str:
     table["ratio"] = ratio.map("{:,.1f}x".format, na_action="ignore")
     times = {"seconds": "Seconds", "baseline": "Baseline", "baseline_seconds": "Its seconds"}
     text = _markdown(table, work="Work", **times, ratio="Ratio", check="Check")
-    mean = ratio[tuned := table["benchmark"] == "finetune"].prod() ** (1 / tuned.sum())
+    sizes = table["work"].str.extract(r"^Fine-tune .*, (.*)")[0]
+    means = ratio.groupby(sizes, sort=False).agg(gmean)
+    mean = " and ".join(f"{value:.1f}x on {size}" for size, value in means.items())
     hardware = "; ".join(table["hardware"].unique())
-    return f"{text}\n\nFine-tuning's geometric mean is {mean:.1f}x. Hardware: {hardware}."
+    return f"{text}\n\nFine-tuning's geometric mean is {mean}. Hardware: {hardware}."
 
 
 def filled(page: Path) -> str:
