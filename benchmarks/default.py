@@ -11,10 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.timing import Row, python
-from rockutils import evaluate, load_collection
-from rockutils.data import store
+from rockutils import evaluate, load_collection, store
 from rockutils.data.splits import make_folds
-from rockutils.models.weights import weights_file
+from rockutils.data.weights import weights_file
 
 
 def rows(large: bool) -> Iterator[Row]:

@@ -7,12 +7,11 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.timing import Row, timed
-from rockutils import load_collection, make_model
-from rockutils.data import store
+from rockutils import load_collection, make_model, store
 from rockutils.data.images import parallel, read_resized
 from rockutils.data.splits import holdout
 from rockutils.models.svm import svm_probabilities
-from rockutils.study.runs import fit
+from rockutils.scoring.fitting import fit
 
 
 def rows(large: bool) -> Iterator[Row]:

@@ -6,8 +6,7 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.timing import Row, timed
-from rockutils import load_collection, make_model
-from rockutils.data import store
+from rockutils import load_collection, make_model, store
 from rockutils.models.runtime import keras, tf
 
 

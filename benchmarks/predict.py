@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from benchmarks.scaling import command_row, images
 from benchmarks.timing import Row, python
-from rockutils.data import store
+from rockutils import store
 from rockutils.data.collection import locate
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from benchmarks.timing import Row, python
-from rockutils.data import store
+from rockutils import store
 
 
 def rows(large: bool) -> Iterator[Row]:

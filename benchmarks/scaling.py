@@ -8,11 +8,10 @@ import psutil
 from PIL import Image
 
 from benchmarks.timing import Row, cold, python, timed
-from rockutils import Study
-from rockutils.data import store
+from rockutils import Study, store
 from rockutils.data.collection import locate
-from rockutils.models.choices import RATES
-from rockutils.study.runs import run_all
+from rockutils.models.names import RATES
+from rockutils.scoring.fitting import run_all
 
 
 def _tenfold(source: Path, folder: Path) -> Path:

@@ -12,7 +12,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.timing import Row, python
-from rockutils.data import store
+from rockutils import store
 
 HERE = Path(__file__).parent
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rockutils.data import store
+from rockutils import store
 
 #: A child's peak memory starts at its parent's, so a small process launches what is measured.
 LAUNCHER = """

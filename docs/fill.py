@@ -9,9 +9,9 @@ from pathlib import Path
 import pandas as pd
 from scipy.stats import gmean
 
-from rockutils.models.choices import MIN_CONFIDENCE
-from rockutils.reporting.captions import display_name
-from rockutils.reporting.metrics import in_percent
+from rockutils.models.names import MIN_CONFIDENCE
+from rockutils.plots.captions import display_name
+from rockutils.scoring.metrics import in_percent
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -14,13 +14,13 @@ _HOMES = {
     "with_groups": "data.groups",
     "extract_features": "models.backbones",
     "ReliefF": "models.relieff",
-    "make_model": "models.choices",
-    "audit": "study.auditing",
-    "evaluate": "study.evaluation",
-    "train": "study.training",
-    "load_model": "study.trained",
-    "show_source": "study.context",
-    "Study": "study.context",
+    "make_model": "models.names",
+    "audit": "slides.auditing",
+    "evaluate": "slides.evaluation",
+    "train": "slides.training",
+    "load_model": "slides.model",
+    "show_source": "study.notebook",
+    "Study": "study.notebook",
 }
 __all__ = list(_HOMES)
 

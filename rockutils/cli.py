@@ -11,7 +11,7 @@ from typing import Any
 
 import rockutils
 from rockutils.errors import InputError
-from rockutils.models.choices import DEFAULT, MIN_CONFIDENCE
+from rockutils.models.names import DEFAULT, MIN_CONFIDENCE
 from rockutils.study.profiles import PROFILES
 
 SOURCE = (
@@ -96,7 +96,7 @@ def _export(options: argparse.Namespace) -> None:
 
 
 def _html(options: argparse.Namespace) -> None:
-    from rockutils.reporting.book import write_book
+    from rockutils.study.book import write_book
 
     print(write_book(options.run))
 
@@ -108,7 +108,7 @@ def _notebooks(options: argparse.Namespace) -> None:
 
 
 def _store(options: argparse.Namespace) -> None:
-    from rockutils.data import store
+    from rockutils import store
 
     if options.clear:
         store.clear()
@@ -118,7 +118,7 @@ def _store(options: argparse.Namespace) -> None:
 
 
 def _weights(options: argparse.Namespace) -> None:
-    from rockutils.models.weights import gather
+    from rockutils.data.weights import gather
 
     print(*gather(options.out), sep="\n")
 

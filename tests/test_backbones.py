@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rockutils.data import weights
 from rockutils.errors import InputError, UnavailableError
-from rockutils.models import weights
 from rockutils.models.architectures import STAGES
 from rockutils.models.backbones import extract_features, last_block, trunk
 from rockutils.models.runtime import keras

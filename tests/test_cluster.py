@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from rockutils import make_model
+from rockutils import make_model, store
+from rockutils.classifier import Majority
 from rockutils.cli import main
-from rockutils.data import store
 from rockutils.data.splits import Split, make_folds
-from rockutils.models.base import Majority
 from rockutils.models.finetune import FineTuned
-from rockutils.study import cluster, runs
+from rockutils.scoring import cluster
+from rockutils.scoring import fitting as runs
 
 
 @pytest.fixture(scope="module")

@@ -11,8 +11,8 @@ from rockutils.data import public
 from rockutils.data.splits import make_folds
 from rockutils.data.tables import read_table, write_table
 from rockutils.errors import InputWarning
-from rockutils.models.choices import make_model
-from rockutils.study.runs import cross_validate
+from rockutils.models.names import make_model
+from rockutils.scoring.fitting import cross_validate
 
 FACTS = ["name", "label", "specimen"]
 CLEAN = "path,label,specimen\nigneous/S0/PPL_0.png,NA,007\nigneous/S3/PPL_0.png,tuff,8\n"

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from rockutils.errors import InputError
-from rockutils.models.dinov2 import add_tokens
-from rockutils.models.engine import Engine
-from rockutils.models.graph import Graph
-from rockutils.models.precision import cpu_dtype
+from rockutils.machine import cpu_dtype
+from rockutils.texture.dinov2 import add_tokens
+from rockutils.texture.engine import Engine
+from rockutils.texture.graph import Graph
 
 REFERENCE = np.load(Path(__file__).parent / "data" / "backbone_features.npz")["dinov2s_224x224"]
 
@@ -59,7 +59,7 @@ def test_the_default_model_loads_neither_tensorflow_nor_telemetry(sections):
     code = (
         "import sys, rockutils\n"
         "table = rockutils.load_collection(sys.argv[1]).iloc[::9]\n"
-        "with rockutils.data.store.scratch():\n"
+        "with rockutils.store.scratch():\n"
         "    rockutils.make_model(disturbed=0).fit(table)\n"
         "assert 'openvino' in sys.modules\n"
         "assert not [name for name in sys.modules if 'openvino_telemetry' in name]\n"

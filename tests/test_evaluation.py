@@ -8,10 +8,10 @@ import pytest
 from rockutils import evaluate, load_collection, make_model, with_groups
 from rockutils.cli import main
 from rockutils.data.splits import make_folds
-from rockutils.models import colour
-from rockutils.models.colour import Colour
+from rockutils.models import baselines as colour
+from rockutils.models.baselines import Colour
+from rockutils.scoring.fitting import cross_validate, splits
 from rockutils.study.leakage import deal_labels, learning_curve
-from rockutils.study.runs import cross_validate, splits
 
 
 def test_json_has_the_promised_fields_and_the_baselines(sections, tmp_path, capsys):

@@ -8,7 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 from rockutils import InputError, load_model, make_model, read_image
 from rockutils.cli import main
-from rockutils.study import exporting
+from rockutils.slides import exporting
 
 STORED = Path(__file__).parent / "data" / "format1"
 

@@ -12,9 +12,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from sklearn.metrics.cluster import pair_confusion_matrix
 
-from rockutils.data import fields
 from rockutils.data.fields import find_fields
-from rockutils.data.overlays import find_overlays
+from rockutils.data.fields import search as fields
+from rockutils.data.fields.overlays import find_overlays
 from rockutils.errors import InputError
 
 HEIGHT, WIDTH = 240, 320

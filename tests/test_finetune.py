@@ -5,13 +5,13 @@ from PIL import Image
 
 from rockutils import InputError, load_collection, make_model, with_groups
 from rockutils.data.splits import holdout
+from rockutils.data.weights import load_weights
 from rockutils.models import activations, finetune, optimizers
 from rockutils.models.finetune import FineTuned
 from rockutils.models.optimizers import OPTIMIZERS
 from rockutils.models.runtime import keras, tf
 from rockutils.models.thawed import Thawed
-from rockutils.models.weights import load_weights
-from rockutils.study.runs import run
+from rockutils.scoring.fitting import run
 
 SMALL = {"size": (96, 96), "units": 32, "views": 1, "batch_size": 12, "learning_rate": 3e-4}
 

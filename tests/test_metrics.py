@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
-from rockutils.reporting import charts, metrics, style
-from rockutils.reporting.heat import heat_measures
-from rockutils.reporting.metrics import Predictions
+from rockutils.plots import charts, style
+from rockutils.plots.heat import heat_measures
+from rockutils.scoring import metrics
+from rockutils.scoring.metrics import Predictions
 
 
 def answers(truth, predicted, views=1):

@@ -14,12 +14,12 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from rockutils import InputError, load_model, make_model, train
+from rockutils import InputError, load_model, make_model, store, train
 from rockutils.cli import main
-from rockutils.data import scans, store
+from rockutils.data import scans
 from rockutils.data.synthetic import Section
-from rockutils.study import modelfile, training
-from rockutils.study.widgets import picker
+from rockutils.slides import modelfile, training
+from rockutils.teaching.picker import picker
 
 FIRST_FORMAT = Path(__file__).parent / "data" / "format1"
 ROCKS = ["igneous", "metamorphic", "sedimentary"]
@@ -107,7 +107,7 @@ def test_other_models_reload_with_the_same_answers(name, table, tmp_path, monkey
         model = make_model(name)
         return model.set_params(epochs=1, views=0) if hasattr(model, "epochs") else model
 
-    for module in (training, sys.modules["rockutils.study.evaluation"]):
+    for module in (training, sys.modules["rockutils.slides.evaluation"]):
         monkeypatch.setattr(module, "make_model", brief)
     table = table[table["specimen"].isin(["S0", "S1", "S3", "S4"])]
     model = train(table, name)

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from rockutils.data import store
+from rockutils import store
 
 
 @pytest.fixture(autouse=True)
@@ -69,7 +69,7 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
 def test_a_kill_in_mid_write_leaves_the_old_file(tmp_path):
     (tmp_path / "model").write_text("old")
     code = (
-        "import os, sys, pathlib; from rockutils.data.store import atomic\n"
+        "import os, sys, pathlib; from rockutils.store import atomic\n"
         "with atomic(pathlib.Path(sys.argv[1])) as t: t.write_text('x'); os.kill(os.getpid(), 9)"
     )
     killed = subprocess.run([sys.executable, "-c", code, tmp_path / "model"], check=False)

@@ -12,7 +12,8 @@ from rockutils import InputError, Study
 from rockutils.cli import main
 from rockutils.data import download, public
 from rockutils.errors import UnavailableError
-from rockutils.study import execution, publishing, runner
+from rockutils.study import kernels as execution
+from rockutils.study import publishing, runner
 from rockutils.study.record import write_record
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
@@ -128,7 +129,7 @@ def test_without_weights_the_run_stops_and_says_how(sections, tmp_path, monkeypa
 
 
 def test_synthetic_figures_are_stamped(tmp_path):
-    from rockutils.reporting.style import panels
+    from rockutils.plots.style import panels
 
     study = Study(out=str(tmp_path))
     study.figure(figure := panels("Title")[0], "name", study.load("synthetic"))

@@ -6,13 +6,13 @@ from rockutils import load_collection, read_image, with_groups
 from rockutils.data.collection import as_files
 from rockutils.data.splits import holdout, make_folds
 from rockutils.data.synthetic import Section
-from rockutils.models import tiles
-from rockutils.models.familiarity import Familiarity
-from rockutils.models.scale import extents
-from rockutils.models.texture import Texture, discount, ridge
-from rockutils.reporting import trust
+from rockutils.scoring import trust
+from rockutils.scoring.fitting import cross_validate
 from rockutils.study import stress
-from rockutils.study.runs import cross_validate
+from rockutils.texture import tiles
+from rockutils.texture.familiarity import Familiarity
+from rockutils.texture.features import extents
+from rockutils.texture.model import Texture, discount, ridge
 
 
 @pytest.fixture(scope="module")

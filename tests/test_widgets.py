@@ -6,8 +6,8 @@ import pytest
 
 from rockutils import InputError, load_model
 from rockutils.data.synthetic import Section
-from rockutils.reporting.explorer import explorer
-from rockutils.study.microscope import microscope
+from rockutils.teaching.explorer import explorer
+from rockutils.teaching.microscope import microscope
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from rockutils.data import images, listing, public, store
+from rockutils import store
+from rockutils.data import images, listing, public
 from rockutils.errors import InputError, InputWarning, some
 
 COLUMNS = ["path", "label", "specimen", "field", "light", "um_per_pixel"]

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from rockutils.data import images, store
+from rockutils import store
+from rockutils.data import images
 
 NAMES = [f"{what} {channel}" for what in ("mean", "SD") for channel in ("red", "green", "blue")]
 

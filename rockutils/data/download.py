@@ -10,7 +10,8 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from rockutils.data import public, store
+from rockutils import store
+from rockutils.data import public
 from rockutils.data.images import digests
 from rockutils.errors import UnavailableError
 

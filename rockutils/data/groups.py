@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from rockutils.data import store
+from rockutils import store
 from rockutils.data.images import digests, identities
 from rockutils.data.tables import column_name
 from rockutils.errors import InputError, some

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from rockutils.data import store
+from rockutils import store
 from rockutils.errors import InputError
 
 SYNONYMS = {"file": "path", "filename": "path", "file_name": "path", "class": "label"}

@@ -1,1 +1,1 @@
-"""A table to a fitted model: backbones, cached features, fine-tuning, ReliefF and Grad-CAM."""
+"""The papers' methods, in plain Keras and scikit-learn."""

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from rockutils.data import store
+from rockutils import store
 from rockutils.data.images import Size, identities, load_pixels, parallel
 from rockutils.models.backbones import extract_features, trunk
 from rockutils.models.runtime import fast_dtype, tf

@@ -5,11 +5,11 @@ import functools
 import numpy as np
 
 from rockutils.data.images import Size
+from rockutils.data.weights import IMAGENET
 from rockutils.errors import InputError
 from rockutils.models.architectures import STAGES
 from rockutils.models.layers import Pretrained
 from rockutils.models.runtime import KerasTensor, keras, layers, tf
-from rockutils.models.weights import IMAGENET
 
 SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
 

@@ -12,18 +12,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax, softmax
 
-from rockutils.data import store
+from rockutils import store
+from rockutils.classifier import Classifier
 from rockutils.data.images import Size, identities, load_pixels
 from rockutils.data.splits import set_aside
-from rockutils.data.store import Arrays
 from rockutils.errors import InputError
 from rockutils.models.activations import run_trunk, trunk_activations
 from rockutils.models.backbones import trunk
-from rockutils.models.base import Classifier
 from rockutils.models.heads import HEADS
 from rockutils.models.network import Network, shared_network
 from rockutils.models.optimizers import OPTIMIZERS, make_optimizer
 from rockutils.models.runtime import fast_dtype
+from rockutils.store import Arrays
 
 PROGRESS = 1e-3  # the least fall in validation loss that counts as improving
 HELD = 2048  # views of images whose activations stay in memory; others are read when needed

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from rockutils.classifier import Classifier, nested, part
 from rockutils.data.images import Size
-from rockutils.data.store import Arrays
 from rockutils.errors import InputError
 from rockutils.models.activations import frozen_features
 from rockutils.models.backbones import pooled_features
-from rockutils.models.base import Classifier, nested, part
 from rockutils.models.finetune import FineTuned
 from rockutils.models.relieff import PrintedRelief, ReliefF
 from rockutils.models.runtime import fast_dtype, tf
 from rockutils.models.svm import fit_svm, svm_probabilities
+from rockutils.store import Arrays
 
 SELECTORS = {"relieff": ReliefF, "printed": PrintedRelief}
 

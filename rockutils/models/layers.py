@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from rockutils.data.weights import load_weights
 from rockutils.models.runtime import KerasTensor, keras, layers
 from rockutils.models.thawed import Thawed
-from rockutils.models.weights import load_weights
 
 
 class Pretrained:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rockutils.data.store import Arrays
 from rockutils.models.backbones import last_block
 from rockutils.models.heads import HEADS
 from rockutils.models.runtime import keras, layers, tf
+from rockutils.store import Arrays
 
 #: What Grad-CAM explains in each backbone, by its name in ``keras.applications``.
 CAM_LAYERS = {

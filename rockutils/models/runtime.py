@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from rockutils.models.precision import cpu_dtype
+from rockutils.machine import cpu_dtype
 
 __all__ = ["KerasTensor", "fast_dtype", "keras", "layers", "tf"]
 

@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from rockutils.data.splits import inner_folds
-from rockutils.data.store import Arrays
 from rockutils.models.calibration import fit_sharpness
+from rockutils.store import Arrays
 
 #: The values of C to search. The first wins ties, and is used when no search is possible.
 PENALTIES = {"linear": (0.1, 0.01, 1.0, 0.001, 10.0), "rbf": (10.0, 1.0, 100.0)}

@@ -1,1 +1,1 @@
-"""Profiles, finished runs, evaluation and the papermill runner."""
+"""Profiles, a notebook's outputs, the papermill runner and the HTML copy."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from rockutils.classifier import Classifier
 from rockutils.data.groups import thin
 from rockutils.data.splits import Split
-from rockutils.models.base import Classifier
 from rockutils.models.svm import fit_svm, svm_probabilities
-from rockutils.reporting.metrics import Predictions, score_table, scores
-from rockutils.study.runs import run
+from rockutils.scoring.fitting import run
+from rockutils.scoring.metrics import Predictions, score_table, scores
 
 
 def deal_labels(table: pd.DataFrame, seed: int = 0) -> pd.DataFrame:

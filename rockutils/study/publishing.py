@@ -9,7 +9,7 @@ import pandas as pd
 
 from rockutils.data import public
 from rockutils.errors import InputError
-from rockutils.reporting.pages import render
+from rockutils.plots.pages import render
 from rockutils.study.profiles import PROFILES
 
 #: The plates of each notebook, which are drawn again on synthetic sections.

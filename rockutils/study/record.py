@@ -12,10 +12,11 @@ from pathlib import Path
 import joblib
 import pandas as pd
 
-from rockutils.data import public, store
+from rockutils import store
+from rockutils.data import public
 from rockutils.data.images import digests
-from rockutils.models.engine import processor
-from rockutils.models.precision import cpu_dtype
+from rockutils.machine import cpu_dtype
+from rockutils.texture.engine import processor
 
 PACKAGES = (
     "rockutils",

@@ -11,10 +11,11 @@ from rockutils.data import public
 from rockutils.data.collection import NAMES, load_collection, locate
 from rockutils.data.groups import with_groups
 from rockutils.data.splits import make_folds
+from rockutils.data.weights import gather
 from rockutils.errors import InputError, UnavailableError
-from rockutils.models.weights import gather
-from rockutils.study import cluster, publishing
-from rockutils.study.execution import Job, Parameters, execute_all, say
+from rockutils.scoring import cluster
+from rockutils.study import publishing
+from rockutils.study.kernels import Job, Parameters, execute_all, say
 from rockutils.study.record import commit, write_record
 
 

@@ -10,13 +10,13 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.datasets import load_sample_images
 
+from rockutils.classifier import Classifier
 from rockutils.data.camera import rephotograph
 from rockutils.data.collection import as_files
 from rockutils.data.images import files, read_image
 from rockutils.data.splits import Split
-from rockutils.models.base import Classifier
-from rockutils.models.familiarity import Familiarity
-from rockutils.reporting.metrics import Predictions, mean_interval
+from rockutils.scoring.metrics import Predictions, mean_interval
+from rockutils.texture.familiarity import Familiarity
 
 
 def _twice_as_close(pixels: np.ndarray) -> np.ndarray:

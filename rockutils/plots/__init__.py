@@ -1,0 +1,1 @@
+"""Figures and pages from results. Nothing here trains."""

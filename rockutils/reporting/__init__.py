@@ -1,1 +1,0 @@
-"""Results to metrics, figures, tables and HTML. It draws; it never trains."""

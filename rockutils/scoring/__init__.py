@@ -1,0 +1,1 @@
+"""From a model and folds to held-out predictions, scores and comparisons."""

@@ -1,0 +1,1 @@
+"""A user's jobs: audit, evaluate, train, predict, map and export."""

@@ -1,0 +1,45 @@
+"""Export a trained model to ONNX, and check the export against it."""
+
+import json
+import os
+from pathlib import Path
+from unittest.mock import patch
+
+import cv2
+import numpy as np
+import onnx
+
+from rockutils import store
+from rockutils.classifier import Classifier, sharpened
+from rockutils.data.collection import as_files
+from rockutils.data.images import Size
+from rockutils.data.synthetic import CLASSES, Section
+from rockutils.errors import InputError
+from rockutils.slides.portable import to_graph
+from rockutils.texture.engine import Engine
+
+FORMAT = 1
+TOLERANCE = 0.02  # in any probability
+SIDES = 14, 8192
+
+
+def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> float:
+    """Write the file if it agrees with the model, and return their largest difference."""
+    if not all(SIDES[0] <= side <= SIDES[1] for side in size):
+        raise InputError(f"size is {size}. Give a height and width from {SIDES[0]} to {SIDES[1]}.")
+    with patch.dict(os.environ, ROCKUTILS_DTYPE="float32"), store.scratch() as folder:
+        graph, output = to_graph(classifier, size, sharpness)
+        model = graph.finish(probabilities=(output, (1, len(classifier.classes_))))
+        facts = {"classes": json.dumps(classifier.classes_.tolist()), "format": str(FORMAT)}
+        onnx.helper.set_model_props(model, facts)
+        onnx.checker.check_model(model)
+        height, width = (d.dim_value for d in model.graph.input[0].type.tensor_type.shape.dim[1:3])
+        images = [cv2.resize(Section(rock, 0).photograph(), (width, height)) for rock in CLASSES]
+        ours = sharpened(classifier.predict_proba(as_files(images, folder)), sharpness)
+        theirs = Engine("export", model.SerializeToString, "float32")(x[None] for x in images)
+    gap = float(abs(np.vstack(theirs) - ours).max())
+    if not gap <= TOLERANCE:
+        raise InputError(f"The export differs from the model by {gap:.3f}, so it was not written.")
+    with store.atomic(path) as temporary:
+        temporary.write_bytes(model.SerializeToString())
+    return gap

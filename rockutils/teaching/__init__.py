@@ -1,0 +1,1 @@
+"""The virtual microscope and the other widgets."""

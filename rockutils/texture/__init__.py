@@ -1,0 +1,1 @@
+"""Our default model and its runtime, which need no TensorFlow."""
