@@ -3,15 +3,18 @@
 A table stands between ``<!-- NAME -->`` and ``<!-- end -->``, where NAME is a function below.
 """
 
+import json
 import re
 from pathlib import Path
 
+import nbformat
 import pandas as pd
 from scipy.stats import gmean
 
 from rockutils.models.names import MIN_CONFIDENCE
 from rockutils.plots.captions import display_name
 from rockutils.scoring.metrics import in_percent
+from rockutils.study import sweeps
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -172,6 +175,17 @@ def filled(page: Path) -> str:
     return re.sub(r"(?s)<!-- (\w+) -->.*?<!-- end -->", block, page.read_text(encoding="utf-8"))
 
 
+def defaults() -> str:
+    """Return the notebooks' parameters as the package keeps them, to tell a changed run by."""
+    found = {}
+    for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
+        for cell in nbformat.read(path, 4).cells:
+            if "parameters" in cell.metadata.get("tags", []):
+                found[path.name[:2]] = sweeps.assignments(cell.source)
+    return json.dumps(found, indent=1) + "\n"
+
+
 if __name__ == "__main__":
+    sweeps.DEFAULTS.write_text(defaults(), encoding="utf-8")
     for page in PAGES:
         page.write_text(filled(page), encoding="utf-8")

@@ -13,6 +13,9 @@ _HOMES = {
     "with_fields": "data.groups",
     "with_groups": "data.groups",
     "extract_features": "models.backbones",
+    "backbone": "models.backbones",
+    "KerasClassifier": "models.network",
+    "Features": "models.features",
     "ReliefF": "models.relieff",
     "make_model": "models.names",
     "audit": "slides.auditing",
@@ -21,6 +24,7 @@ _HOMES = {
     "load_model": "slides.model",
     "show_source": "study.notebook",
     "Study": "study.notebook",
+    "read_sweep": "study.sweeps",
 }
 __all__ = list(_HOMES)
 

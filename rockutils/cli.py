@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 import rockutils
 from rockutils.errors import InputError
 from rockutils.models.names import DEFAULT, MIN_CONFIDENCE
-from rockutils.study.profiles import PROFILES
+from rockutils.study.profiles import FORMATS, PROFILES
 
 SOURCE = (
     "alteration, sycamore, nanjing, synthetic, a folder with a sub-folder for each class, "
@@ -21,77 +22,94 @@ SOURCE = (
 MODEL = f"{DEFAULT} (the default), fshnet, fusion, colour, a backbone such as vgg16, and others"
 
 
+def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in names}
+
+
+def _path(text: str) -> Path:
+    if not Path(text).name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file's name")
+    return Path(text).expanduser()
+
+
 def _run(options: argparse.Namespace) -> None:
     from rockutils.study.runner import run_study
 
-    o = options
-    print(run_study(o.profile, o.data, o.out, o.split_by, o.only, o.seed, o.scheduler))
+    settings = {name: value for name, value in vars(options).items() if name != "action"}
+    print(run_study(**settings))
 
 
 def _audit(options: argparse.Namespace) -> None:
-    _protect([Path(options.out, "images.csv")], [options.source])
-    report = rockutils.audit(options.source, options.specimen_pattern)
-    print(f"{report}\n{report.save(options.out)}")
+    from rockutils.data import outputs
+    from rockutils.slides.auditing import files_in
+
+    outputs.check(files_in(options.out), [options.source], options.force)
+    report = rockutils.audit(options.source, options.specimen_pattern, options.layout)
+    print(f"{report}\n{report.save(options.out, options.force)}")
 
 
 def _evaluate(options: argparse.Namespace) -> None:
-    o = options
-    _protect([o.save_folds], [o.source])
-    table = rockutils.load_collection(o.source, o.specimen_pattern)
-    result = rockutils.evaluate(table, o.model, o.folds, o.group_by, o.against, o.repeats, o.seed)
-    if o.save_folds:
-        result.save_folds(o.save_folds)
-    print(json.dumps(result.to_dict(), indent=2) if o.json else result)
+    from rockutils.data import outputs
+    from rockutils.slides.evaluation import FOLDS_FILE
 
-
-def _protect(outputs: Sequence[str | Path | None], inputs: Sequence[str | None]) -> None:
-    """Refuse, before any work, an output that would overwrite an input or a photograph."""
-    from rockutils.data.images import SUFFIXES
-
-    given = {Path(path).expanduser().resolve() for path in inputs if path}
-    for path in (Path(output).expanduser() for output in outputs if output):
-        if path.resolve() in given or path.is_dir() or path.suffix.lower() in SUFFIXES:
-            raise InputError(f"{path} is an input, a folder or an image. Choose another output.")
+    if options.save_folds:
+        inputs = options.source, options.folds
+        outputs.check([(options.save_folds, FOLDS_FILE)], inputs, options.force)
+    table = rockutils.load_collection(options.source, options.specimen_pattern, options.layout)
+    names = "model", "folds", "group_by", "against", "repeats", "seed"
+    result = rockutils.evaluate(table, **_chosen(options, *names))
+    if options.save_folds:
+        result.save_folds(options.save_folds, options.force)
+    print(json.dumps(result.to_dict(), indent=2) if options.json else result)
 
 
 def _train(options: argparse.Namespace) -> None:
-    o = options
-    page = Path(o.out).with_suffix(".audit.html")
-    _protect([o.out], [o.source])
-    model = rockutils.train(o.source, o.model, o.group_by, o.specimen_pattern, o.um_per_pixel)
-    model.save(o.out)
+    from rockutils.data import outputs
+    from rockutils.slides.auditing import PAGE
+
+    page = options.out.with_suffix(".audit.html")
+    outputs.check([(options.out, outputs.is_model), (page, PAGE)], [options.source], options.force)
+    names = "model", "group_by", "specimen_pattern", "um_per_pixel", "layout"
+    model = rockutils.train(options.source, **_chosen(options, *names))
+    model.save(options.out, options.force)
     model.audit.write_page(page)
-    print(f"{model}\nWrote {o.out} and {page}")
+    print(f"{model}\nWrote {options.out} and {page}")
 
 
 def _predict(options: argparse.Namespace) -> None:
-    o = options
-    o.report = Path(o.out).with_suffix(".html") if o.report == "" else o.report
-    _protect(
-        [o.out, Path(o.out).with_stem(f"{Path(o.out).stem}_specimens"), o.report],
-        [o.model, o.training, *o.paths],
-    )
-    settings = {name: getattr(o, name) for name in ("specimen_pattern", "um_per_pixel")}
-    result = rockutils.load_model(o.model).predict(
-        *o.paths, min_confidence=o.min_confidence, **settings
-    )
-    written = result.save(o.out) + ([result.report(o.report, o.training)] if o.report else [])
+    from rockutils.data import outputs
+    from rockutils.slides.prediction import REPORT, files_at
+
+    files = files_at(options.out)
+    if options.report is not None:
+        page = _path(options.report) if options.report else options.out.with_suffix(".html")
+        files.append((page, REPORT))
+    outputs.check(files, [options.model, options.training, *options.paths], options.force)
+    settings = _chosen(options, "min_confidence", "specimen_pattern", "um_per_pixel")
+    result = rockutils.load_model(options.model).predict(*options.paths, **settings)
+    if (result.images["status"] == "unreadable").all():
+        raise InputError("No image could be read, so nothing was written.")
+    written = result.save(options.out, options.force)
+    if options.report is not None:
+        written.append(result.report(page, options.training, options.force))
     print(f"{result}\nWrote {', '.join(map(str, written))}")
 
 
 def _map(options: argparse.Namespace) -> None:
-    o = options
-    if Path(o.out, "map.png").resolve() == Path(o.scan).resolve():
-        raise InputError(f"The map would replace {o.scan}. Choose another --out.")
-    result = rockutils.load_model(o.model).map(
-        o.scan, o.um_per_pixel, o.same_scale, o.min_confidence
-    )
-    print(f"{result}\nWrote {result.save(o.out)}, with tiles.csv and fractions.csv")
+    from rockutils.data import outputs
+    from rockutils.slides.mapping import files_in
+
+    outputs.check(files_in(options.out), [options.model, options.scan], options.force)
+    settings = _chosen(options, "um_per_pixel", "same_scale", "min_confidence")
+    result = rockutils.load_model(options.model).map(options.scan, **settings)
+    print(f"{result}\nWrote {result.save(options.out, options.force)}, tiles.csv and fractions.csv")
 
 
 def _export(options: argparse.Namespace) -> None:
-    _protect([options.out], [options.model])
-    gap = rockutils.load_model(options.model).export(options.out, options.size)
+    from rockutils.data import outputs
+
+    outputs.check([(options.out, outputs.is_export)], [options.model], options.force)
+    gap = rockutils.load_model(options.model).export(options.out, options.size, options.force)
     print(f"Wrote {options.out}. Its probabilities are within {gap:.1g} of the model's.")
 
 
@@ -140,6 +158,11 @@ SHARED: dict[str, dict[str, Any]] = {
         "metavar": "P",
         "help": f"answers below this probability are uncertain; default: {MIN_CONFIDENCE}",
     },
+    "--layout": {
+        "metavar": "LEVELS",
+        "help": "what each level of folders is, such as group/label/specimen; - ignores one",
+    },
+    "--force": {"action": "store_true", "help": "replace a file that is not an earlier output"},
     "--seed": {"type": int, "default": 0},
 }
 
@@ -162,30 +185,39 @@ def _parser() -> argparse.ArgumentParser:
     add("--split-by", default="", metavar="COLUMN", help="'image' for the papers' protocol")
     add("--only", nargs="+", default=[], metavar="NN", help="notebooks, by number")
     add("--scheduler", default="", metavar="ADDRESS", help="train on this Dask cluster")
+    add("--figure-format", choices=FORMATS, default="png", help="also save uncaptioned figures")
 
     add = command(_html, "turn a finished run into linked pages that need no Python")
     add(
         "run", type=Path, nargs="?", default="runs/quick", metavar="DIR", help="default: runs/quick"
     )
 
-    add = command(_audit, "find bad files, copies and shortcuts", "source --specimen-pattern")
+    add = command(
+        _audit, "find bad files, copies and shortcuts", "source --specimen-pattern --layout --force"
+    )
     add("--out", default="audit", metavar="DIR", help="default: audit")
 
-    fitting = "source --model --group-by --specimen-pattern"
+    fitting = "source --model --group-by --specimen-pattern --layout --force"
     add = command(_evaluate, "cross-validate a model on unseen groups", f"{fitting} --seed")
     add("--against", nargs="+", default=[], metavar="NAME", help="models to compare it with")
     add("--folds", metavar="CSV", help="a table with specimen, repeat and fold")
-    add("--save-folds", metavar="CSV", help="save the split that was used")
+    add("--save-folds", type=_path, metavar="CSV", help="save the split that was used")
     add("--repeats", type=int, default=1, help="of the cross-validation")
     add("--json", action="store_true", help="print JSON, with scores as fractions")
 
     add = command(_train, "audit, evaluate, fit and save a model", f"{fitting} --um-per-pixel")
-    add("--out", required=True, metavar="MODEL", help="the file to write")
+    add("--out", required=True, type=_path, metavar="MODEL", help="the file to write")
 
-    asking = "model --um-per-pixel --min-confidence"
+    asking = "model --um-per-pixel --min-confidence --force"
     add = command(_predict, "name new images", f"{asking} --specimen-pattern")
     add("paths", nargs="+", metavar="PATH", help="images, folders, or tables with a path column")
-    add("--out", required=True, metavar="CSV", help="gets a row for every image")
+    add(
+        "--out",
+        required=True,
+        type=_path,
+        metavar="CSV",
+        help="a CSV or xlsx with a row for every image",
+    )
     add("--report", nargs="?", const="", metavar="HTML", help="also write a page with pictures")
     add("--training", metavar="SOURCE", help="the training images, for a report on a new computer")
 
@@ -194,8 +226,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--same-scale", action="store_true", help="the scan has the training images' scale")
     add("--out", required=True, metavar="DIR")
 
-    add = command(_export, "write a trained model as an ONNX file", "model")
-    add("--out", required=True, metavar="ONNX")
+    add = command(_export, "write a trained model as an ONNX file", "model --force")
+    add("--out", required=True, type=_path, metavar="ONNX")
     add("--size", type=int, nargs=2, metavar=("HEIGHT", "WIDTH"), help="default: as in training")
 
     add = command(_notebooks, "copy the notebooks into a folder of yours")
@@ -213,6 +245,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack a label's characters.
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    log, handler = logging.getLogger("rockutils.source"), logging.StreamHandler()
+    log.setLevel(logging.INFO)  # Each command first says how it read its source.
+    log.addHandler(handler)
     try:
         options.action(options)
     except (InputError, OSError) as error:
@@ -221,4 +256,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Stopped. Finished work is kept; the same command resumes.", file=sys.stderr)
         return 130
+    finally:
+        log.removeHandler(handler)
     return 0

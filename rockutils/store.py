@@ -1,34 +1,105 @@
-"""The store: each costly result, saved atomically under a key made from its inputs.
+"""The store: each costly result, saved atomically under a key made from all that decides it.
 
-An entry is an ``.npz`` file, whose zip checksums expose damage. A missing or damaged entry is
-computed again, so the whole store can be deleted at any time.
+A key holds the inputs, the source of the code that works on them, and the libraries' versions.
+An entry is an ``.npz`` file followed by its checksum. One that is missing, damaged or cannot be
+written is computed again, so the store can be deleted, full or read-only at any time.
 """
 
+import functools
 import hashlib
+import io
 import json
 import os
 import re
 import tempfile
 import uuid
-import zipfile
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import warnings
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
-#: Part of every key. Raise it when the same inputs and settings would give another result.
-FORMAT = 1
-#: The same for one kind of entry, so that the other kinds are kept.
-REVISIONS = {"networks": 2, "runs": 2, "texture": 2, "timings": 2}
+from rockutils.errors import InputWarning
+from rockutils.machine import progress
 
 Arrays = dict[str, np.ndarray]
+
+PACKAGE = Path(__file__).parent
+#: The source files and the libraries that decide each kind of entry. Others take all of these.
+_READING = ("data/**/*.py",), ("numpy", "pillow", "tifffile", "imagecodecs")
+_TEXTURE = (*_READING[0], "texture/*.py"), (*_READING[1], "openvino")
+_NETWORKS = (*_READING[0], "models/*.py"), (*_READING[1], "keras", "tensorflow")
+_EVERYTHING = (
+    (*_NETWORKS[0], "texture/*.py", "classifier.py", "scoring/fitting.py"),
+    (*_NETWORKS[1], "openvino", "scikit-learn", "scipy"),
+)
+DECIDED_BY: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "thumbnails": ((), ()),  # only ever looked at, and not to be had again without the images
+    **dict.fromkeys(["survey", "fields", "pixels", "colour"], _READING),
+    **dict.fromkeys(["engines", "texture"], _TEXTURE),
+    **dict.fromkeys(["activations", "features", "networks"], _NETWORKS),
+}
+
 _moved: ContextVar[str] = ContextVar("moved", default="")
+_version = functools.cache(version)
+
+
+@functools.lru_cache(maxsize=2**18)
+def _digest(path: Path, *stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def digests(paths: Iterable[str | Path]) -> list[str]:
+    """Return the SHA-256 of each file as it is now; the empty string if it cannot be opened."""
+
+    def current(path: Path) -> str:
+        try:
+            status = path.stat()
+            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return _digest(path, *stamp)
+        except OSError:
+            return ""
+
+    return [current(Path(path)) for path in paths]
+
+
+def _sources(pattern: str) -> list[str]:
+    return digests(sorted(PACKAGE.glob(pattern)))
+
+
+_IMPORTED = {pattern: _sources(pattern) for pattern in _EVERYTHING[0]}
+
+
+@functools.cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=1)
+
+
+def code(kind: str) -> str | None:
+    """Return a digest of the code behind a kind of entry; None if it was edited while running."""
+    import cv2  # It has several distributions, so it is asked for its version itself.
+
+    patterns, libraries = DECIDED_BY.get(kind, _EVERYTHING)
+    sources = [_sources(pattern) for pattern in patterns]
+    if sources != [_IMPORTED[pattern] for pattern in patterns]:
+        _warn_once("rockutils was edited. Restart Python to run the new code and use the store.")
+        return None
+    versions = [_version(name) for name in libraries]
+    return key(sources, versions, cv2.__version__ if libraries else None)
+
+
+def key(*parts: object) -> str:
+    """Make a digest of settings and other digests that JSON can hold."""
+    text = json.dumps(parts, sort_keys=True, default=lambda array: array.tolist())
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
 def folder() -> Path:
@@ -37,10 +108,21 @@ def folder() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
-def key(*parts: object) -> str:
-    """Make a key from settings and digests that JSON can hold."""
-    text = json.dumps([FORMAT, parts], sort_keys=True, default=lambda array: array.tolist())
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+@contextmanager
+def at(path: str | Path) -> Iterator[Path]:
+    """Use another folder as the store inside the block."""
+    token = _moved.set(str(path))
+    try:
+        yield Path(path)
+    finally:
+        _moved.reset(token)
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """Work in an empty store that is then thrown away, as timing needs."""
+    with tempfile.TemporaryDirectory() as name, at(name) as path:
+        yield path
 
 
 @contextmanager
@@ -55,43 +137,60 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-@contextmanager
-def scratch() -> Iterator[Path]:
-    """Work in an empty store that is then thrown away: for timing, and for one-off images."""
-    with tempfile.TemporaryDirectory() as path:
-        token = _moved.set(path)
-        try:
-            yield Path(path)
-        finally:
-            _moved.reset(token)
+def entries(kind: str, settings: object, items: Sequence[object]) -> list[Path | None]:
+    """Return where each item's entry belongs. None, for the settings or an item, has no place."""
+    source = code(kind)
+    if source is None or settings is None:
+        return [None] * len(items)
+    shared, home = key(source, settings), folder() / kind
+    names = [None if item is None else key(shared, item) for item in items]
+    return [home / name[:2] / f"{name}.npz" if name else None for name in names]
 
 
-def _entry(kind: str, name: str) -> Path:
-    name = key(name, REVISIONS[kind]) if kind in REVISIONS else name
-    return folder() / kind / name[:2] / f"{name}.npz"
+def entry(kind: str, inputs: object) -> Path | None:
+    """Return where the result of these inputs belongs; None if they are None."""
+    return entries(kind, inputs, [""])[0]
 
 
-def load(kind: str, name: str) -> Arrays | None:
+def _checksum(content: bytes | memoryview) -> bytes:
+    return zlib.crc32(content).to_bytes(4)
+
+
+def load(path: Path | None) -> Arrays | None:
     """Return an entry's arrays, or None if it is missing or damaged."""
     try:
-        with _entry(kind, name).open("rb") as file, np.load(file) as entry:
-            return dict(entry)
-    except (OSError, EOFError, ValueError, NotImplementedError, zipfile.BadZipFile):
+        content = path.read_bytes() if path else b""
+    except OSError:
         return None
+    if len(content) <= 4 or _checksum(memoryview(content)[:-4]) != content[-4:]:
+        return None
+    return dict(np.load(io.BytesIO(content)))
 
 
-def save(kind: str, name: str, arrays: Mapping[str, Any]) -> None:
-    """Save an entry."""
-    with atomic(_entry(kind, name)) as temporary:
-        np.savez(temporary, allow_pickle=False, **arrays)
+def save(path: Path | None, arrays: Mapping[str, Any]) -> None:
+    """Save an entry, if it has a place and the disk allows."""
+    if path is None:
+        return
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **arrays)
+    content.write(_checksum(content.getvalue()))
+    try:
+        with atomic(path) as temporary:
+            temporary.write_bytes(content.getbuffer())
+    except OSError as error:
+        _warn_once(
+            f"The store in {path.parents[2]} cannot be written ({error.strerror}), so finished "
+            "work is not kept. Free some space, or set ROCKUTILS_CACHE to another folder."
+        )
 
 
 def cached(kind: str, inputs: object, compute: Callable[[], Arrays]) -> Arrays:
     """Return the stored result for these inputs, computing and saving it if there is none."""
-    name = key(inputs)
-    arrays = load(kind, name)
+    path = entry(kind, inputs)
+    arrays = load(path)
     if arrays is None:
-        save(kind, name, arrays := compute())
+        arrays = compute()
+        save(path, arrays)
     return arrays
 
 
@@ -107,7 +206,7 @@ class Rows:
     settings
         Whatever else decides the result.
     items
-        What identifies each row, such as an image's digest.
+        What identifies each row, such as an image's digest; None for a row that is not kept.
     compute
         Takes up to ``batch`` positions in ``items`` and returns their rows.
     """
@@ -121,37 +220,35 @@ class Rows:
         batch: int = 32,
     ):
         self._kind, self._compute, self._batch = kind, compute, batch
-        self._names = [key(settings, item) for item in items]
+        self._paths = entries(kind, [settings], items)
 
     def _fill(self, positions: list[int]) -> Sequence[np.ndarray] | np.ndarray:
-        for position, row in zip(positions, rows := self._compute(positions), strict=True):
-            save(self._kind, self._names[position], {"row": row})
+        rows = self._compute(positions)
+        for position, row in zip(positions, rows, strict=True):
+            save(self._paths[position], {"row": row})
         return rows
 
-    def _missing(self) -> Iterator[tuple[int, np.ndarray]]:
+    def missing(self) -> Iterator[tuple[int, np.ndarray]]:
         """Compute the rows that the store lacks, and yield each with its position."""
-        missing = [n for n, name in enumerate(self._names) if not _entry(self._kind, name).exists()]
+        # Unlike Path.exists, os.path.exists takes a folder that may not be read for a no.
+        missing = [n for n, path in enumerate(self._paths) if not os.path.exists(path or "")]  # noqa: PTH110
         with progress(len(missing), self._kind) as bar:
             for start in range(0, len(missing), self._batch):
-                rows = self._fill(positions := missing[start : start + self._batch])
+                positions = missing[start : start + self._batch]
+                rows = self._fill(positions)
                 bar.update(len(positions))
                 yield from zip(positions, rows, strict=True)
 
-    def filled(self) -> Self:
-        """Compute every missing row now, for a caller that will ask for them out of order."""
-        deque(self._missing(), maxlen=0)
-        return self
-
     def __len__(self) -> int:
-        return len(self._names)
+        return len(self._paths)
 
     def __getitem__(self, position: int) -> np.ndarray:
-        entry = load(self._kind, self._names[position])
-        return entry["row"] if entry else self._fill([position])[0]
+        arrays = load(self._paths[position])
+        return arrays["row"] if arrays else self._fill([position])[0]
 
     def __iter__(self) -> Iterator[np.ndarray]:
         done = 0
-        for position, row in self._missing():
+        for position, row in self.missing():
             yield from (self[stored] for stored in range(done, position))
             yield row
             done = position + 1
@@ -159,7 +256,8 @@ class Rows:
 
     def stacked(self) -> np.ndarray:
         """Return all the rows as one array."""
-        first = next(rows := iter(self), np.empty(()))
+        rows = iter(self)
+        first = next(rows, np.empty(()))
         return np.fromiter(chain([first], rows), (first.dtype, first.shape), len(self))
 
 
@@ -168,7 +266,7 @@ def _own_files() -> Iterator[Path]:
     for path in folder().glob("*/??/*.npz"):
         if re.fullmatch(r"\.?[0-9a-f]{32}", path.stem):
             yield path
-    yield from folder().glob("synthetic/[0-9]/*/S[0-9][0-9]/?PL_[0-9][0-9].png")
+    yield from folder().glob("synthetic/*/*/S[0-9][0-9]/?PL_[0-9][0-9].png")
 
 
 def sizes() -> dict[str, int]:
@@ -183,10 +281,3 @@ def clear() -> None:
     """Delete every entry."""
     for path in list(_own_files()):
         path.unlink(missing_ok=True)
-
-
-def progress(total: int, description: str, unit: str = "it") -> tqdm:
-    """Return a bar that appears only if it has a description and the work has proved slow."""
-    hidden = not (total and description) or "TQDM_DISABLE" in os.environ  # Widgets ignore it.
-    options = {"delay": 3, "mininterval": 2, "leave": False}
-    return tqdm(total=total, desc=description, unit=unit, disable=hidden, **options)

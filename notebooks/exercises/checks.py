@@ -115,3 +115,54 @@ def noise_score(x, labels, answer):
     model = make_pipeline(ReliefF(50), SVC(kernel="linear"))
     hint = "Keep 50 features and the linear kernel, and give it x, not best."
     return _judge(answer, lambda: cross_val_score(model, x, labels, cv=5).mean(), hint)
+
+
+def _holds(answer, test, hint):
+    """Judge an answer that is not a number by a test of it."""
+    try:
+        verdict = ... if answer is ... else bool(test())
+    except (AttributeError, TypeError, ValueError):
+        verdict = False
+    return _judge(verdict, lambda: True, hint)
+
+
+def pooled(base, answer):
+    def averages():
+        from rockutils.models.runtime import keras
+
+        pixels = np.random.default_rng(0).integers(0, 256, (1, *base.input.shape[1:]), np.uint8)
+        maps, found = keras.Model(base.input, [base.output, answer])(pixels)
+        wanted = np.asarray(maps, np.float32).mean(axis=(1, 2))
+        return found.shape == wanted.shape and np.allclose(found, wanted, atol=0.05)
+
+    return _holds(answer, averages, "You need one mean for each channel: (batch, 1280).")
+
+
+def network(model, classes):
+    def gives_logits():
+        linear = model.layers[-1].activation.__name__ == "linear"
+        return linear and model.output_shape == (None, classes)
+
+    return _holds(model, gives_logits, "End with one unit for each class, and no activation.")
+
+
+def history(answer, epochs, images):
+    def is_that_fit():
+        # An accuracy is a whole number of images over their count, which tells the count.
+        right = images * np.array(answer.history["accuracy"])
+        return len(answer.epoch) == epochs and np.allclose(right, right.round(), atol=0.01)
+
+    return _holds(answer, is_that_fit, "Give fit the pixels and labels at ~new, and the epochs.")
+
+
+def classifier(answer, rate, epochs):
+    def has_settings():
+        found = float(answer.build(3).optimizer.learning_rate)
+        return answer.epochs == epochs and np.isclose(found, rate)
+
+    return _holds(answer, has_settings, "Give it partial(build, rate=...), and the epochs.")
+
+
+def best_rate(losses, answer):
+    best = min(losses, key=lambda rate: losses[rate].iloc[-1])
+    return _judge(answer, lambda: best, "Give the rate, not its loss, from the last row.", 1e-6)

@@ -10,10 +10,10 @@ import requests
 import urllib3
 from requests.adapters import HTTPAdapter
 
-from rockutils import store
+from rockutils import machine, store
 from rockutils.data import public
-from rockutils.data.images import digests
 from rockutils.errors import UnavailableError
+from rockutils.store import digests
 
 ARCHIVE_URL = "https://codeload.github.com/{repository}/tar.gz/{commit}"
 FILE_URL = "https://raw.githubusercontent.com/{repository}/{commit}/{path}"
@@ -29,7 +29,7 @@ class _Download:
         present = [digest[:32] for digest in digests(staging / path for path in listed["name"])]
         self.missing = {row.source: row for row in listed[listed["sha256"] != present].itertuples()}
         self.started = len(self.missing) < len(listed)
-        self.bar = store.progress(len(self.missing), f"downloading {name}", unit="file")
+        self.bar = machine.progress(len(self.missing), f"downloading {name}", unit="file")
         self.session = requests.Session()
         retry = urllib3.Retry(3, connect=0, other=0, backoff_factor=1, status_forcelist=[429, 503])
         self.session.mount("https://", HTTPAdapter(max_retries=retry))

@@ -1,6 +1,7 @@
 """Decide which images a split must keep together."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from rockutils import store
-from rockutils.data.images import digests, identities
+from rockutils.data.pixels import identities, in_memory
+from rockutils.data.spelling import tidy_ids
 from rockutils.data.tables import column_name
 from rockutils.errors import InputError, some
 
@@ -20,9 +22,10 @@ HOW_TO_GIVE_IDS = (
 
 def matched(table: pd.DataFrame) -> store.Arrays:
     """Return what `find_fields` finds in a table's pixels, from the store if it is there."""
-    from rockutils.data.fields import find_fields
 
     def compute() -> store.Arrays:
+        from rockutils.data.fields import find_fields
+
         return dataclasses.asdict(find_fields(list(table["path"]), list(table["bits"])))
 
     return store.cached("fields", identities(table), compute)
@@ -35,54 +38,102 @@ def with_fields(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(field=pd.Series(matched(table)["field"], table.index).astype("str"))
 
 
-def _join(*columns: pd.Series | list[str]) -> np.ndarray:
+def _join(columns: Sequence[pd.Series | list[str]]) -> np.ndarray:
     """Number the sets of rows that are linked by sharing a value in any of the columns."""
-    rows = np.arange(len(columns[0]))
-    firsts = [pd.Series(rows).groupby(np.asarray(c)).transform("first") for c in columns]
-    ends = np.concatenate([first.fillna(pd.Series(rows)) for first in firsts]).astype(int)
-    links = coo_array((np.ones(len(ends)), (np.tile(rows, len(columns)), ends)), (len(rows),) * 2)
+    rows = pd.Series(range(len(columns[0])))
+    # Link each row to the first that has its value, or to itself where it has none.
+    firsts = [rows.groupby(np.asarray(c)).transform("first").fillna(rows) for c in columns]
+    ends = np.tile(rows, len(columns)), np.concatenate(firsts).astype(int)
+    links = coo_array((np.ones(len(ends[0])), ends), shape=(len(rows), len(rows)))
     return connected_components(links, directed=False)[1]
+
+
+def _usual_unit(table: pd.DataFrame) -> str:
+    """Choose the user's own groups, else specimens if all are known, else fields."""
+    # Where no class spans two of them, the groups are kinds of rock above the classes.
+    if "table_group" in table and table.groupby("label")["table_group"].nunique().max() > 1:
+        return "group"
+    return "specimen" if table["specimen"].notna().all() else "field"
 
 
 def with_groups(table: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
     """Add the ``group`` column that splits keep whole, and name it in ``attrs["split_by"]``.
 
+    A group is all that shares a specimen, a field or a file's content, so a wrong id cannot put
+    two views of one patch of rock on both sides of a split.
+
     Parameters
     ----------
     by
-        None for the specimen where every one is known, else the field; ``"image"`` for the
-        papers' protocol, which keeps nothing together; or a column, such as a well. Copies of
-        one file, and the images of one specimen, always stay together unless ``by`` is
-        ``"image"`` or ``"field"``.
+        A column whose values are also held out whole, such as a well; by default the user's own
+        ``group`` column, which is kept as ``table_group``. Two values keep less together:
+        ``"field"`` ignores specimens, and ``"image"``, the papers' protocol, ignores everything.
     """
-    known = table["specimen"].notna().all()
-    name = column_name(by) if by else "specimen" if known else "field"
-    column = f"table_{name}" if f"table_{name}" in table else name
+    if "group" in table and "split_by" not in table.attrs:
+        table = table.assign(table_group=table["group"]).drop(columns="group")
+    name = column_name(by) if by else _usual_unit(table)
     if name == "image":
-        group = np.arange(len(table))
-    else:
-        if name == "field" or not known:
-            table = with_fields(table)
-        if column not in table:
-            raise InputError(f"There is no column {by!r} to group by. Choose from {list(table)}.")
-        if len(empty := table["name"][table[column].isna()]):
-            raise InputError(f"{name} is not known for {some(empty)}. Fill it in for each image.")
-        links = [table[column], digests(table["path"])]
-        links += [] if by and name == "field" else [table["specimen"]]
-        group = _join(*links, *([] if known else [table["field"]]))
+        return _with_group(table, np.arange(len(table)), name)
+    column = f"table_{name}" if f"table_{name}" in table else name
+    if column not in table:
+        raise InputError(f"There is no column {by!r} to group by. Choose from {list(table)}.")
+    table = with_fields(table)
+    ids = tidy_ids(table[column].astype("str"))
+    if by and ids.isna().any() and name != "specimen":
+        empty = some(table["name"][ids.isna()])
+        raise InputError(f"{name} is not known for {empty}. Fill it in for each image.")
+    links = [ids, table["field"], store.digests(table["path"])]
+    if not (by and name == "field"):
+        links.append(table["specimen"])
+    if "table_field" in table:  # The user's own fields serve where there is no specimen.
+        links.append(table["table_field"].where(table["specimen"].isna()))
+    if (ids.isna() & table["specimen"].isna()).any():  # Those rows have only their fields.
+        name = "field"
+    return _with_group(table, _join(links), name)
+
+
+def _with_group(table: pd.DataFrame, group: np.ndarray, unit: str) -> pd.DataFrame:
     table = table.assign(group=group)
-    table.attrs["split_by"] = name
+    table.attrs["split_by"] = unit
     return table
 
 
-def grouped(table: pd.DataFrame) -> pd.DataFrame:
-    """Return the table with its own groups, or with the default ones if it has none."""
-    return table if "group" in table else with_groups(table)
+def grouped(table: pd.DataFrame, by: str | None = None) -> pd.DataFrame:
+    """Group a table for scoring: by a column, or else keeping any groups that it already has."""
+    unit = table.attrs.get("split_by")
+    if by or not unit or "group" not in table:
+        return with_groups(table, by)
+    if unit in ("image", "field"):
+        return table
+    table = with_fields(table)  # The user may have changed the groups since we made them.
+    return _with_group(table, _join([table[c] for c in ("group", "specimen", "field")]), unit)
+
+
+def fitting_groups(table: pd.DataFrame) -> pd.DataFrame:
+    """Group a table for the searches inside a model, which need no look at known specimens."""
+    if "group" in table and table["group"].notna().all():
+        return table
+    if in_memory(table):
+        return table.assign(group=range(len(table)))
+    if table["specimen"].notna().all():
+        return table.assign(group=_join([table["specimen"], table["field"]]))
+    return with_groups(table)
+
+
+def joined(table: pd.DataFrame) -> list[list[str]]:
+    """List the sets of ids that count as one group, since they share a specimen or a field."""
+    unit = table.attrs.get("split_by")
+    if unit == "image":
+        return []
+    column = next((c for c in (f"table_{unit}", unit) if c in table), "specimen")
+    ids = tidy_ids(table["specimen" if unit == "field" else column].astype("str")).dropna()
+    sets = ids.groupby(table["group"]).unique()
+    return [sorted(names) for names in sets if len(names) > 1]
 
 
 def thin(table: pd.DataFrame, groups: int, images: int, seed: int = 0) -> pd.DataFrame:
     """Keep at most so many groups of each class, and so many images of each group."""
-    shuffled = grouped(table).sample(frac=1, random_state=seed)
+    shuffled = table.sample(frac=1, random_state=seed)
     order = shuffled.groupby("label")["group"].transform(lambda group: pd.factorize(group)[0])
     kept = shuffled[order < groups].groupby(["label", "group"]).head(images)
     return kept.sort_index().reset_index(drop=True)

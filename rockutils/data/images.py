@@ -1,180 +1,185 @@
 """Read image files as ``uint8`` RGB pixels."""
 
-import functools
-import hashlib
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TypeVar
 
-import cv2
 import numpy as np
-import pandas as pd
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
-from rockutils import store
-from rockutils.errors import InputError
+from rockutils import machine
+from rockutils.errors import InputError, UnreadableError
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp"}
-FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".svs", ".bmp", ".webp"}
+#: Pictures that we name but do not read, and what can export them.
+FOREIGN = {
+    suffix: program
+    for suffixes, program in (
+        (".czi .zvi .lsm .lif .nd2 .oib .oir .vsi .ims", "the microscope's software or Fiji"),
+        (".ndpi .mrxs .scn", "the scanner's software or QuPath"),
+        (".heic .heif .avif .jxl .jp2 .gif .psd .ppm .pgm .tga", "a photo editor"),
+        (".cr2 .cr3 .nef .arw .orf .rw2 .raf .pef .dng .raw", "the camera's raw converter"),
+    )
+    for suffix in suffixes.split()
+}
+PICTURES = SUFFIXES | set(FOREIGN)
+LARGEST_IMAGE = 178 * 10**6  # pixels
+BYTES_A_PIXEL = 12  # about the most that decoding holds at once
+#: For each EXIF orientation: whether to mirror, and then how many turns to the left.
+UPRIGHT = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 
 Size = tuple[int, int]  # height, width
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+Picture = str | Path | np.ndarray  # a file, or its pixels
 
-
-class UnreadableError(InputError):
-    """A file that cannot be decoded whole."""
-
-    def __init__(self, path: str | Path, cause: str):
-        super().__init__(f"Cannot read {path}: {cause}. Export or copy the image again.")
-        self.cause = cause
+_one_at_a_time = threading.Lock()
+_header_lock = threading.Lock()
 
 
 @contextmanager
-def opened(path: str | Path) -> Iterator[Image.Image]:
-    """Open an image, turning any failure to decode it into an `UnreadableError`."""
+def reading(path: Picture) -> Iterator[None]:
+    """Turn any failure to decode an image into an `UnreadableError` that names the true cause."""
+    name = "pixels" if isinstance(path, np.ndarray) else path
     try:
-        with Image.open(path, formats=FORMATS) as image:
-            yield image
-    except UnreadableError:
+        yield
+    except InputError:
         raise
     except FileNotFoundError:
-        raise UnreadableError(path, "no such file") from None
+        raise UnreadableError(name, f"no such file in {Path(name).absolute().parent}") from None
+    except PermissionError:
+        raise UnreadableError(name, "you have no permission to read it") from None
+    except MemoryError:
+        raise UnreadableError(name, "not enough memory; free some, or export it smaller") from None
     except UnidentifiedImageError:
-        empty = Path(path).stat().st_size == 0
-        cause = "the file is empty" if empty else "not a whole JPEG, PNG, TIFF, BMP or WebP image"
-        raise UnreadableError(path, cause) from None
-    except Image.DecompressionBombError:
-        limit = 2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6
-        raise UnreadableError(path, f"larger than the limit of {limit} megapixels") from None
-    except (OSError, ValueError, SyntaxError) as error:
-        raise UnreadableError(path, f"damaged or cut short ({error})") from None
+        cause = "not a whole JPEG, PNG, TIFF, BMP or WebP image; copy or export it again"
+        raise UnreadableError(name, cause) from None
+    except Exception as error:  # Each codec has errors of its own.
+        raise UnreadableError(name, f"damaged or cut short ({error}); copy it again") from None
 
 
-def is_deep(image: Image.Image) -> bool:
-    """Say whether a file that is open, and not yet decoded, has 16-bit samples."""
-    return any(";16" in str(tile.args) for tile in getattr(image, "tile", []))
+def _first_bytes(path: str | Path) -> bytes:
+    with Path(path).open("rb") as file:
+        start = file.read(26)
+    suffix = Path(path).suffix.lower()
+    if suffix in FOREIGN:
+        cause = f"{suffix} is a format that we do not read; export TIFF from {FOREIGN[suffix]}"
+        raise UnreadableError(path, cause)
+    if not start:
+        raise UnreadableError(path, "the file is empty")
+    return start
 
 
-def _deep_values(image: Image.Image, path: str | Path) -> np.ndarray | None:
-    """Return a 16-bit file's stored values, whose low bytes Pillow drops; None for 8 bits."""
-    if image.mode in ("F", "I"):
-        raise UnreadableError(path, "32-bit or signed pixels, where 8 or 16 bits are needed")
-    if not is_deep(image):
-        return None
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_RGB
-    values = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    if values is None:
-        raise UnreadableError(path, "damaged or cut short")
-    return values if values.dtype == np.uint16 else None
+def _is_tiff(start: bytes) -> bool:
+    return start[:2] in (b"II", b"MM")
 
 
-def _decode(path: str | Path, bits: int, at_least: int | None = None) -> Image.Image:
-    with opened(path) as image:
-        values = _deep_values(image, path)
-        if values is not None:
-            # Many programs write the tag as 65535 whatever the camera, so it can only lower.
-            stated = int(np.max(image.getexif().get(ExifTags.Base.MaxSampleValue, 0))).bit_length()
-            bits = min(bits, stated) if stated > 8 else bits
-            bits = max(bits, int(values.max()).bit_length())
-            return Image.fromarray((values >> (bits - 8)).astype(np.uint8))
+def _open(path: str | Path) -> Image.Image:
+    """Read a header. Our own limit replaces Pillow's, which has no setting for a single call."""
+    with _header_lock:
+        usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            return Image.open(path, formats=("JPEG", "PNG", "BMP", "WEBP"))
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
+
+
+def _header(path: str | Path) -> tuple[int, int, int]:
+    """Return the height and width as stored, and the EXIF orientation, without decoding."""
+    with reading(path):
+        if _is_tiff(_first_bytes(path)):
+            from rockutils.data import tiff
+
+            return tiff.header(path)
+        with _open(path) as image:
+            exif = Image.Image.getexif(image)  # The PNG reader's own method decodes the image.
+            return image.height, image.width, exif.get(ExifTags.Base.Orientation, 1)
+
+
+def image_size(path: str | Path) -> Size:
+    """Return the upright (height, width) from the file's header."""
+    height, width, orientation = _header(path)
+    return (width, height) if orientation > 4 else (height, width)
+
+
+def _values(path: str | Path, at_least: int | None) -> tuple[np.ndarray, int]:
+    """Return a file's RGB values as stored, in 8 or 16 bits, and its EXIF orientation."""
+    start = _first_bytes(path)
+    if _is_tiff(start):
+        from rockutils.data import tiff
+
+        return tiff.read(path), tiff.header(path)[2]
+    with _open(path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        if image.format == "PNG" and start[24] == 16:  # Pillow would drop the low bytes.
+            from imagecodecs import png_decode
+
+            values = np.atleast_3d(png_decode(Path(path).read_bytes()))
+            return values[..., [0, 1, 2] if values.shape[2] > 2 else [0, 0, 0]], orientation
         if at_least:
             image.draft("RGB", (at_least, at_least))
-        ImageOps.exif_transpose(image, in_place=True)
-        return image.convert("RGB")
+        return np.asarray(image if image.mode == "RGB" else image.convert("RGB")), orientation
 
 
-def read_image(path: str | Path, bits: int = 16) -> np.ndarray:
+def decode(
+    path: str | Path, at_least: int | None = None, largest: int = LARGEST_IMAGE
+) -> np.ndarray:
+    """Return a file's upright RGB values, in 8 or 16 bits.
+
+    A JPEG is decoded at a reduced scale if that leaves ``at_least`` so many pixels a side.
+    Images so large that one on each core would not fit in memory take turns.
+    """
+    height, width = image_size(path)
+    if height * width > largest:
+        cause = f"{width:,} x {height:,} pixels, where at most {largest // 10**6} megapixels fit"
+        raise UnreadableError(path, f"{cause}; export it smaller, or in parts")
+    size = BYTES_A_PIXEL * height * width
+    crowded = size > 10**8 and machine.room_for(size) < 2 * machine.CORES
+    with reading(path), _one_at_a_time if crowded else nullcontext():
+        if crowded and not machine.room_for(size):
+            raise MemoryError
+        values, orientation = _values(path, at_least)
+    mirrored, turns = UPRIGHT.get(orientation, (0, 0))
+    return np.rot90(values[:, ::-1] if mirrored else values, turns)
+
+
+def to_8_bits(values: np.ndarray, bits: int) -> np.ndarray:
+    """Keep the highest 8 of the bits that a camera filled."""
+    if values.dtype == np.uint8:
+        return values
+    bits = max(bits, 8, int(values.max()).bit_length())
+    return (values >> (bits - 8)).astype(np.uint8)
+
+
+def read_image(path: Picture, bits: int = 16) -> np.ndarray:
     """Read an image upright, as ``uint8`` RGB of shape (height, width, 3).
 
     Parameters
     ----------
     path
-        A JPEG, PNG, TIFF, BMP or WebP file.
+        A JPEG, PNG, TIFF, BMP or WebP file. Pixels are returned as they are.
     bits
         How many bits of a 16-bit file the camera filled, if the file does not say.
         `load_collection` works this out from all the files and puts it in the ``bits`` column.
         One image is never stretched, since an extinct XPL frame really is dark.
     """
-    return np.array(_decode(path, bits))
+    if isinstance(path, np.ndarray):
+        return path
+    with reading(path):
+        return np.require(to_8_bits(decode(path), bits), requirements=["C", "W"])
 
 
-def read_resized(path: str | Path, size: Size, bits: int = 16) -> np.ndarray:
+def read_resized(path: Picture, size: Size, bits: int = 16) -> np.ndarray:
     """Read an image squeezed to (height, width), decoding no more detail than that needs."""
-    image = _decode(path, bits, at_least=max(size))
-    return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))
+    with reading(path):
+        values = path if isinstance(path, np.ndarray) else decode(path, at_least=max(size))
+        image = Image.fromarray(to_8_bits(values, bits))
+        return np.array(image.resize(size[::-1], Image.Resampling.BILINEAR))
 
 
-def image_size(path: str | Path) -> Size:
-    """Return the upright (height, width) from the file's header."""
-    with opened(path) as image:
-        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        return image.size if turned else (image.height, image.width)
-
-
-def bits_used(path: str | Path) -> int:
-    """Decode a file to its end; return the bits that a 16-bit file fills, or 0 for 8 bits."""
-    with opened(path) as image:
-        values = _deep_values(image, path)
-        if values is not None:
-            return max(8, int(values.max()).bit_length())
-        image.draft("RGB", (1, 1))
-        image.load()
-        return 0
-
-
-def parallel(
-    function: Callable[[Item], Result], items: Sequence[Item], description: str = ""
-) -> list[Result]:
-    """Map over threads, in order, with a progress bar if it is given a description."""
-    results = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool, store.progress(len(items), description) as bar:
-        for result in pool.map(function, items):
-            results.append(result)
-            bar.update()
-    return results
-
-
-@functools.lru_cache(maxsize=2**18)
-def _digest(path: str, *stamp: int) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def digests(paths: Iterable[str | Path]) -> list[str]:
-    """Return the SHA-256 of each file as it is now; the empty string if it cannot be opened."""
-
-    def current(path: Path) -> str:
-        try:
-            status = path.stat()
-            stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-            return _digest(str(path), *stamp)
-        except OSError:
-            return ""
-
-    return [current(Path(path)) for path in paths]
-
-
-def files(table: pd.DataFrame) -> list[tuple[str, int]]:
-    """Return the arguments that read each row: its path and its bit depth."""
-    bits = table["bits"] if "bits" in table else [16] * len(table)
-    return [(str(path), int(depth)) for path, depth in zip(table["path"], bits, strict=True)]
-
-
-def identities(table: pd.DataFrame) -> list[str]:
-    """Return, for keys of the store, a text that changes whenever a row's pixels would."""
-    pairs = zip(digests(table["path"]), files(table), strict=True)
-    return [f"{digest}/{bits}" for digest, (_, bits) in pairs]
-
-
-def load_pixels(table: pd.DataFrame, size: Size) -> np.ndarray:
-    """Return a table's images at one size, (images, height, width, 3), decoding each only once."""
-    rows = files(table)
-
-    def decode(positions: list[int]) -> list[np.ndarray]:
-        return parallel(lambda i: read_resized(rows[i][0], size, rows[i][1]), positions)
-
-    return store.Rows("pixels", size, identities(table), decode).stacked()
+def inspect(path: str | Path) -> tuple[int, int, int]:
+    """Decode a file to its end. Return the bits that it fills (0 for 8), its height and width."""
+    values = decode(path, at_least=8)
+    bits = 0 if values.dtype == np.uint8 else max(8, int(values.max()).bit_length())
+    is_jpeg = _first_bytes(path).startswith(b"\xff\xd8")  # It was decoded at a reduced scale.
+    height, width = image_size(path) if is_jpeg else values.shape[:2]
+    return bits, height, width

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rockutils.data.images import digests
+from rockutils.store import digests
 
 CATALOGUE = Path(__file__).with_name("catalogue")
 

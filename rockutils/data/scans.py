@@ -3,30 +3,23 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
-from rockutils.data.images import is_deep, opened
+from rockutils.data.images import decode
 from rockutils.errors import InputError
 
-LARGEST_SCAN = 500 * 10**6  # pixels; held in memory at four bytes each
+LARGEST_SCAN = 500 * 10**6  # pixels
+PATCH = 12  # pixels along a patch's side, in a tile shrunk to 8 x 8 patches
 FLAT = 2.0  # SD, in levels, below which a patch shows nothing
 LEAST_ROCK = 0.25  # share of a tile's patches that must show something
 
 
-def read_scan(path: str | Path) -> Image.Image:
+def read_scan(path: str | Path) -> np.ndarray:
     """Decode a scan, refusing one that is too large from its header alone."""
-    usual, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
-    try:
-        with opened(path) as image:
-            if image.width * image.height <= LARGEST_SCAN and not is_deep(image):
-                ImageOps.exif_transpose(image, in_place=True)
-                return image
-    finally:
-        Image.MAX_IMAGE_PIXELS = usual
-    raise InputError(
-        f"{path} is {image.width:,} x {image.height:,} pixels. A scan must have 8 bits a channel "
-        f"and at most {LARGEST_SCAN // 10**6} megapixels. Export it smaller, or in parts."
-    )
+    values = decode(path, largest=LARGEST_SCAN)
+    if values.dtype != np.uint8:
+        raise InputError(f"{path} has 16 bits a channel, and a scan must have 8. Export it so.")
+    return values
 
 
 def edges(length: int, tile: float) -> np.ndarray:
@@ -38,7 +31,13 @@ def edges(length: int, tile: float) -> np.ndarray:
     return np.linspace(0, length, max(1, round(length / tile)) + 1).round().astype(int)
 
 
-def is_glass(tile: Image.Image) -> bool:
-    """Say whether a tile is nearly all even in tone: bare glass in PPL, or black in XPL."""
-    grey = np.asarray(tile.convert("L").resize((96, 96), Image.Resampling.BOX), float)
-    return bool(np.mean(grey.reshape(8, 12, 8, 12).std(axis=(1, 3)) > FLAT) < LEAST_ROCK)
+def is_glass(tile: np.ndarray) -> bool:
+    """Say whether a tile is nearly all smooth: bare glass in PPL, or black in XPL.
+
+    Vignetting makes glass darker towards the corners, so each patch's slope is taken away first.
+    """
+    small = Image.fromarray(tile).convert("L").resize((8 * PATCH, 8 * PATCH), Image.Resampling.BOX)
+    patches = np.asarray(small, float).reshape(8, PATCH, 8, PATCH).swapaxes(1, 2).reshape(64, -1)
+    plane = np.column_stack([np.ones(PATCH**2), *np.indices((PATCH, PATCH)).reshape(2, -1)])
+    detail = patches.T - plane @ np.linalg.lstsq(plane, patches.T)[0]
+    return bool(np.mean(detail.std(axis=0) > FLAT) < LEAST_ROCK)

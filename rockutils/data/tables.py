@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,6 +14,9 @@ from rockutils.errors import InputError
 
 SYNONYMS = {"file": "path", "filename": "path", "file_name": "path", "class": "label"}
 LARGEST_TABLE = 100 * 10**6  # bytes: about a million rows
+TABLES = {".csv", ".tsv", ".xlsx"}
+
+Cells = list[list[str]]
 
 
 def column_name(text: str) -> str:
@@ -25,15 +29,28 @@ def column_name(text: str) -> str:
     return SYNONYMS.get(name, name)
 
 
-def _readings(path: Path) -> Iterator[list[list[str]]]:
+def _sheets(path: Path) -> Iterator[Cells]:
+    """Yield each sheet as text. An error is an empty cell, and a merged cell fills its rows."""
+    import openpyxl
+
+    for sheet in openpyxl.load_workbook(path, data_only=True).worksheets:
+        cells = [
+            ["" if cell.value is None or cell.data_type == "e" else str(cell.value) for cell in row]
+            for row in sheet.iter_rows()
+        ]
+        for merged in sheet.merged_cells.ranges:
+            top, column = merged.min_row - 1, merged.min_col - 1
+            for row in cells[top : merged.max_row]:
+                row[column] = cells[top][column]
+        yield cells
+
+
+def readings(path: Path) -> Iterator[Cells]:
     """Yield the cells of each sheet of a workbook, or of a text file under each separator."""
     if path.stat().st_size > LARGEST_TABLE:
         raise InputError(f"{path} is over the limit of {LARGEST_TABLE // 10**6} MB for a table.")
     if path.suffix.lower() == ".xlsx":
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=str, na_filter=False, engine="openpyxl"
-        )
-        yield from (sheet.to_numpy().tolist() for sheet in sheets.values())
+        yield from _sheets(path)
     else:
         text = path.read_text(encoding="utf-8-sig")
         for separator in ",;\t|":
@@ -44,17 +61,16 @@ def _below_header(path: Path, header: list[str], rows: dict[int, list[str]]) -> 
     named = [name for name in header if name]
     if twice := {name for name in named if named.count(name) > 1}:
         raise InputError(f"{path} has more than one {min(twice)!r} column. Keep one.")
+    kept = {}
     for line, row in rows.items():
         if any(row[len(header) :]):
             raise InputError(
                 f"{path}, line {line} has more cells than the header. "
                 "Put quotes around any value that holds the separator."
             )
-    kept = {
-        line: (row + [""] * len(header))[: len(header)]
-        for line, row in rows.items()
-        if any(row) and [column_name(cell) for cell in row] != header
-    }
+        is_header = [column_name(cell) for cell in row] == header
+        if any(row) and not is_header:
+            kept[line] = (row + [""] * len(header))[: len(header)]
     return pd.DataFrame(list(kept.values()), list(kept), header, dtype=str)[named]
 
 
@@ -65,7 +81,7 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
     ``007`` and ``NA`` stay as they are, and empty rows are skipped.
     """
     try:
-        for cells in _readings(path):
+        for cells in readings(path):
             rows = [[cell.strip() for cell in row] for row in cells]
             for line, row in enumerate(rows[:50], start=1):
                 header = [column_name(cell) for cell in row]
@@ -86,13 +102,29 @@ def _as_text(value: object) -> object:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV atomically. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write a workbook or a CSV. Text that a spreadsheet would run gets a leading apostrophe."""
     safe = table.map(_as_text).rename(columns=_as_text)
-    text = safe.to_csv(index=False, lineterminator="\n", float_format="%.6g")
-    with store.atomic(path) as temporary:  # Excel needs the BOM to show anything but ASCII.
-        temporary.write_text(
-            text, encoding="utf-8" if text.isascii() else "utf-8-sig", errors="replace"
-        )
+    with store.atomic(path) as temporary:
+        if path.suffix.lower() == ".xlsx":
+            with temporary.open("wb") as file:
+                safe.to_excel(file, index=False, engine="openpyxl")
+            return
+        separator = "\t" if path.suffix.lower() == ".tsv" else ","
+        text = safe.to_csv(sep=separator, index=False, lineterminator="\n", float_format="%.6g")
+        encoding = "utf-8" if text.isascii() else "utf-8-sig"  # Excel needs the BOM beyond ASCII.
+        temporary.write_text(text, encoding=encoding, errors="replace")
+
+
+def seen_from(table: Path, paths: pd.Series) -> pd.Series:
+    """Rewrite paths for a table that will be saved here, since a table's paths start beside it."""
+    home = table.absolute().parent.resolve()
+
+    def relative(path: Path) -> str:
+        real = path.absolute().parent.resolve() / path.name
+        same_drive = real.anchor == home.anchor
+        return Path(os.path.relpath(real, home) if same_drive else real).as_posix()
+
+    return paths.map(Path).map(relative)
 
 
 def unescape(column: pd.Series) -> pd.Series:

@@ -5,23 +5,31 @@ from pathlib import Path
 
 import pandas as pd
 
-from rockutils.data import listing, public
-from rockutils.data.collection import survey
+from rockutils.data import folders, public
+from rockutils.data.collection import check_source, survey
+from rockutils.data.images import PICTURES
+from rockutils.data.labels import list_table
+from rockutils.data.spelling import plain, specimens_by_pattern
+from rockutils.data.tables import TABLES
 from rockutils.errors import InputError
 
 
-def _list(path: Path, classes: Collection[str]) -> pd.DataFrame:
-    if path.suffix.lower() in (".csv", ".tsv", ".xlsx"):
-        return listing.list_table(path, required=("path",))
+def _list(path: Path, classes: set[str]) -> pd.DataFrame:
+    if path.suffix.lower() in TABLES:
+        return list_table(path, required=("path",))
     if not path.is_dir():
+        if path.suffix.lower() not in PICTURES:
+            check_source(path)
+        folders.check_name(path)
         return pd.DataFrame({"path": [str(path)], "name": ["/".join(path.parts[-2:])]})
-    paths = listing.find_images(path)
+    paths = folders.find_images(path)
     names = [each.relative_to(path).as_posix() for each in paths]
-    folders = [listing.read_folders(name)[1] for name in names]
-    specimens = ["/".join(f) if f and f[-1] not in classes else None for f in folders]
-    return pd.DataFrame(
-        {"path": map(str, paths), "name": names, "specimen": specimens}, dtype="str"
-    )
+    specimens = []
+    for name in names:
+        parts = folders.read_folders(name)[1]
+        specimens.append("/".join(parts) if parts and plain(parts[-1]) not in classes else None)
+    table = pd.DataFrame({"path": map(str, paths), "name": names}, dtype="str")
+    return table.assign(specimen=folders.specimen_ids(pd.Series(specimens, dtype="str")))
 
 
 def list_unlabelled(
@@ -29,11 +37,11 @@ def list_unlabelled(
 ) -> pd.DataFrame:
     """Return a row for every image, readable or not, with its specimen if that can be told.
 
-    A specimen comes from a table, from the pattern, or from a sub-folder that is not named like
-    one of ``classes``.
+    A specimen comes from the pattern, a table, a sub-folder that is not named like one of
+    ``classes``, or else a public collection's file name.
     """
     paths = [Path(path).expanduser() for path in paths]
-    parts = [_list(path, classes) for path in paths]
+    parts = [_list(path, {plain(name) for name in classes}) for path in paths]
     if not any(len(part) for part in parts):
         raise InputError(f"There are no images in {', '.join(map(str, paths))}. Check the path.")
     if len(parts) > 1:  # "slide1" in two folders or tables may be two slides.
@@ -42,16 +50,12 @@ def list_unlabelled(
                 part["specimen"] = f"{path.as_posix()}/" + part["specimen"]
     table = pd.concat(parts).drop_duplicates("path", ignore_index=True)
     table = table.reindex(columns=["path", "name", "specimen", "um_per_pixel"])
+    table = table.astype({"specimen": "str"})
+    known = public.facts_in_names(table["name"])
     if specimen_pattern:
-        table["specimen"] = listing.specimens_by_pattern(table["name"], specimen_pattern)
-    elif "specimen" in (known := public.facts_in_names(table["name"])):
-        table["specimen"] = known["specimen"].fillna(table["specimen"].astype("str"))
-    return survey(table.astype({"specimen": "str"}))
-
-
-def with_scale(table: pd.DataFrame, um_per_pixel: float | None) -> pd.DataFrame:
-    """Give a scale to the rows that have none."""
-    if um_per_pixel is None:
-        return table
-    listing.check_scale(um_per_pixel, f"um_per_pixel {um_per_pixel}")
-    return table.assign(um_per_pixel=table["um_per_pixel"].fillna(um_per_pixel))
+        table["specimen"] = specimens_by_pattern(table["name"], specimen_pattern)
+    elif "label" in known:  # Nanjing's folders are rock groups and types, never specimens.
+        table["specimen"] = known["specimen"].fillna(table["specimen"])
+    elif "specimen" in known:
+        table["specimen"] = table["specimen"].fillna(known["specimen"])
+    return survey(table)

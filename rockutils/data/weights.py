@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import safe_open
 
 from rockutils import store
-from rockutils.data.images import digests
 from rockutils.errors import InputError, UnavailableError
+from rockutils.store import digests
 
 IMAGENET = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # mean and SD of pixels / 255
 

@@ -7,9 +7,10 @@ import numpy as np
 from rockutils.data.images import Size
 from rockutils.data.weights import IMAGENET
 from rockutils.errors import InputError
+from rockutils.machine import parallel, precision
 from rockutils.models.architectures import STAGES
 from rockutils.models.layers import Pretrained
-from rockutils.models.runtime import KerasTensor, keras, layers, tf
+from rockutils.models.runtime import KerasTensor, fast_dtype, keras, layers, tf
 
 SMALLEST_SIDE = 75  # Below this, InceptionV3's last grid is empty.
 
@@ -28,37 +29,36 @@ def scaled(name: str, pixels: KerasTensor) -> KerasTensor:
     return layers.Rescaling((1 / (255 * deviation)).tolist(), (-mean / deviation).tolist())(pixels)
 
 
-def _frozen_stages(
-    name: str, size: Size | None, dtype: str, stop: int | None
-) -> tuple[KerasTensor, list[KerasTensor]]:
-    net = pretrained(name, dtype, thawed=False)
+def backbone(name: str, size: Size | None = (224, 224), thawed: int = 1) -> keras.Model:
+    """Build a pretrained Keras model from ``uint8`` pixels to its last feature map.
+
+    Parameters
+    ----------
+    name
+        ``vgg16``, ``efficientnetv2b0``, ``resnet50``, ``densenet121`` or ``inceptionv3``.
+    size
+        The height and width of its input; None for any.
+    thawed
+        How many of its last blocks are trainable. Batch normalisation never is.
+    """
+    frozen, trainable = (pretrained(name, fast_dtype(), each) for each in (False, True))
+    stages = STAGES[name]
+    if thawed not in range(len(stages) + 1):
+        raise InputError(f"thawed is {thawed!r}. Give from 0 to {len(stages)} blocks of {name}.")
     pixels = keras.Input((*(size or (None, None)), 3), dtype="uint8", name="pixels")
     x = scaled(name, pixels)
-    return pixels, [x := stage(net, x) for stage in STAGES[name][:stop]]
-
-
-def stage_model(name: str, size: Size | None = None, dtype: str = "float32") -> keras.Model:
-    """Build a frozen backbone: pixels to the list of every stage's feature map."""
-    return keras.Model(*_frozen_stages(name, size, dtype, None), name=name)
-
-
-def trunk(name: str, size: Size | None = None, dtype: str = "float32") -> keras.Model:
-    """Build the part that stays frozen in fine-tuning: pixels to the last block's input."""
-    pixels, maps = _frozen_stages(name, size, dtype, -1)
-    return keras.Model(pixels, maps[-1], name=f"{name}_trunk")
-
-
-def last_block(name: str, x: KerasTensor, dtype: str = "float32") -> KerasTensor:
-    """Apply a fresh, trainable copy of the last block to the trunk's output."""
-    return STAGES[name][-1](pretrained(name, dtype, thawed=True), x)
+    for number, stage in enumerate(stages):
+        x = stage(frozen if number < len(stages) - thawed else trainable, x)
+    return keras.Model(pixels, x, name=name)
 
 
 @functools.cache
 def pooled_features(name: str, dtype: str) -> tf.types.experimental.PolymorphicFunction:
     """Return the traced function from pixels to the last feature map's mean."""
-    model = stage_model(name, dtype=dtype)
+    with precision(dtype):
+        model = backbone(name, size=None, thawed=0)
     return tf.function(
-        lambda pixels: tf.reduce_mean(tf.cast(model(pixels)[-1], tf.float32), axis=(1, 2)),
+        lambda pixels: tf.reduce_mean(tf.cast(model(pixels), tf.float32), axis=(1, 2)),
         input_signature=[tf.TensorSpec((None, None, None, 3), tf.uint8)],
         autograph=False,
     )
@@ -88,5 +88,5 @@ def extract_features(images: np.ndarray, backbone: str, dtype: str = "float32") 
             f"(images, height, width, 3), at least {SMALLEST_SIDE} pixels a side."
         )
     batch = max(1, 8 * 224**2 // images[0, ..., 0].size)
-    pooled = pooled_features(backbone, dtype)
-    return np.concatenate([pooled(images[i : i + batch]) for i in range(0, len(images), batch)])
+    batches = [images[start : start + batch] for start in range(0, len(images), batch)]
+    return np.concatenate(parallel(pooled_features(backbone, dtype), batches))

@@ -1,4 +1,4 @@
-"""The baseline that any model of texture has to beat."""
+"""The baselines that any model of texture has to beat."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,16 @@ from rockutils.classifier import Classifier
 from rockutils.data.colour import colour_numbers
 from rockutils.models.svm import fit_svm, svm_probabilities
 from rockutils.store import Arrays
+
+
+class Majority(Classifier):
+    """Ignores the images, and answers with the classes' shares."""
+
+    def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
+        return {"shares": np.bincount(labels) / len(labels)}
+
+    def _probabilities(self, table: pd.DataFrame) -> np.ndarray:
+        return np.tile(self.state_["shares"], (len(table), 1))
 
 
 @dataclass(repr=False, eq=False)
@@ -28,5 +38,5 @@ class Colour(Classifier):
         rows = table[kept]
         return fit_svm(colour_numbers(rows), labels[kept], rows["group"].to_numpy(), "rbf")
 
-    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
+    def _probabilities(self, table: pd.DataFrame) -> np.ndarray:
         return svm_probabilities(self.state_, colour_numbers(table))

@@ -66,14 +66,25 @@ class Pretrained:
         """
         kernel = self.weights[f"{path}.weight"].transpose(2, 3, 1, 0)  # height, width, in, out
         bias = self.weights.get(f"{path}.bias")
-        gain, offset = self._normalisation(norm) if norm else (None, None)
+        depthwise = kernel.shape[2] == 1
         if isinstance(padding, int):
             x, padding = self.plain(layers.ZeroPadding2D, padding)(x), "valid"
-        if self.thawed:
-            named = self._named(path)
-            return Thawed(kernel, bias, gain, offset, stride, padding, activation, **named)(x)
         if norm:
-            kernel, bias = kernel * gain, offset
+            gain, bias = self._normalisation(norm)
+        if self.thawed:
+            kernel = kernel.transpose(0, 1, 3, 2) if depthwise else kernel
+            settings = kernel.shape, depthwise, stride, padding, activation
+            layer = Thawed(
+                *settings, learns_bias=not norm and bias is not None, **self._named(path)
+            )
+            layer.kernel.assign(kernel)
+            if norm:
+                layer.gain.assign(gain)
+            if bias is not None:
+                layer.bias.assign(bias)
+            return layer(x)
+        if norm:
+            kernel = kernel * gain
         options = {
             "kernel_size": kernel.shape[:2],
             "strides": stride,
@@ -83,7 +94,7 @@ class Pretrained:
             "trainable": False,
             **self._named(path),
         }
-        if kernel.shape[2] == 1:
+        if depthwise:
             layer = layers.DepthwiseConv2D(depthwise_initializer="zeros", **options)
             kernel = kernel.transpose(0, 1, 3, 2)
         else:

@@ -1,6 +1,7 @@
 """TensorFlow and Keras, imported without their start-up messages."""
 
 import os
+import platform
 from pathlib import Path
 
 from rockutils.machine import cpu_dtype
@@ -9,6 +10,9 @@ __all__ = ["KerasTensor", "fast_dtype", "keras", "layers", "tf"]
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+if platform.machine().lower() in ("x86_64", "amd64"):
+    # TensorFlow leaves its fast kernels off where there is no AVX-512, though they help there too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
 # TensorFlow's C++ code writes to standard error before it reads the settings above.

@@ -9,8 +9,8 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from rockutils.classifier import fit_sharpness
 from rockutils.data.splits import inner_folds
-from rockutils.models.calibration import fit_sharpness
 from rockutils.store import Arrays
 
 #: The values of C to search. The first wins ties, and is used when no search is possible.
@@ -21,8 +21,7 @@ USUAL_SHARPNESS = 1.5  # for scores that count votes
 def _prepare(x: np.ndarray, labels: np.ndarray, selector: object | None) -> Arrays:
     state = {"kept": np.arange(x.shape[1])}
     if selector is not None:
-        fitted = clone(selector).fit(x, labels)
-        state = {"kept": fitted.get_support(True), "importances": fitted.feature_importances_}
+        state = {"kept": clone(selector).fit(x, labels).get_support(indices=True)}
     scaler = StandardScaler().fit(x[:, state["kept"]])
     return state | {"mean": scaler.mean_, "scale": scaler.scale_}
 
@@ -64,8 +63,13 @@ def fit_svm(
     groups: np.ndarray,
     kernel: str = "linear",
     selector: object | None = None,
+    calibrate: bool = True,
 ) -> Arrays:
-    """Fit the pipeline. Each fold of the search keeps groups whole and selects afresh."""
+    """Fit the pipeline. Each fold of the search keeps groups whole and selects afresh.
+
+    It equals a ``GridSearchCV`` for C, but selects once for all values and gives plain arrays.
+    ``calibrate`` is for features that have not themselves learnt from these labels.
+    """
     penalties = PENALTIES[kernel]
     scores: dict[float, list[np.ndarray]] = {penalty: [] for penalty in penalties}
     folds = inner_folds(labels, groups)
@@ -79,6 +83,7 @@ def fit_svm(
     if folds:
         truth = np.concatenate([labels[held] for _, held in folds])
         best = max(penalties, key=lambda c: np.mean(np.vstack(scores[c]).argmax(axis=1) == truth))
+    if folds and calibrate:
         owners = np.concatenate([groups[held] for _, held in folds])
         sharpness = fit_sharpness(np.vstack(scores[best]), truth, owners, USUAL_SHARPNESS)
     state = _prepare(x, labels, selector) | {"sharpness": np.array(sharpness)}

@@ -1,8 +1,14 @@
 """A trainable convolution whose backward pass suits a CPU."""
 
+import functools
+
 import numpy as np
 
 from rockutils.models.runtime import keras, tf
+
+# TensorFlow never frees a graph that has a custom gradient in it. Each of these functions is
+# therefore a small graph of its own, traced once, and no network's weights are held by it.
+_traced = tf.function(autograph=False)
 
 
 def _windows(x: tf.Tensor, size: tuple[int, int], stride: int, grid: tuple[int, int]) -> tf.Tensor:
@@ -15,6 +21,7 @@ def _windows(x: tf.Tensor, size: tuple[int, int], stride: int, grid: tuple[int, 
     return tf.reshape(x, (-1, size[0] * size[1] * depth))
 
 
+@_traced
 def _convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.Tensor:
     """Convolve, and find the kernel's gradient as one matrix product, which is twice as fast."""
     size = kernel.shape[:2]
@@ -36,6 +43,7 @@ def _convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.
     return convolve(x, kernel)
 
 
+@_traced
 def _convolve_depthwise(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.Tensor:
     """Convolve each channel alone, avoiding the slow bfloat16 kernel for the input's gradient."""
     strides = [1, stride, stride, 1]
@@ -63,6 +71,7 @@ def _silu_backward(x: tf.Tensor, dy: tf.Tensor) -> tf.Tensor:
     return tf.cast(tf.cast(dy, tf.float32) * gate * (1 + wide * (1 - gate)), x.dtype)
 
 
+@_traced
 @tf.custom_gradient
 def _silu(x: tf.Tensor) -> tuple:
     """SiLU, whose gradient is compiled into one pass over memory instead of five."""
@@ -74,35 +83,36 @@ class Thawed(keras.Layer):
 
     Parameters
     ----------
-    kernel, bias
-        What is learnt. The kernel is (height, width, in, out), with ``in`` 1 if it is depthwise.
-    gain, offset
-        The normalisation that follows, for a convolution without a bias.
+    kernel_shape
+        Height, width, in and out; for a depthwise kernel, height, width, channels and 1.
+    learns_bias
+        Whether the ``bias`` learns. The ``gain`` of each channel never does.
     """
 
     def __init__(
         self,
-        kernel: np.ndarray,
-        bias: np.ndarray | None,
-        gain: np.ndarray | None,
-        offset: np.ndarray | None,
+        kernel_shape: tuple[int, ...],
+        depthwise: bool,
         stride: int,
         padding: str,
         activation: str | None,
+        learns_bias: bool,
         **options: object,
     ):
         super().__init__(**options)
-        self.depthwise, self.stride, self.padding = kernel.shape[2] == 1, stride, padding.upper()
-        self.activation = _silu if activation == "silu" else keras.activations.get(activation)
-        self.gain, self.offset = gain, offset
-        if self.depthwise:
-            kernel = kernel.transpose(0, 1, 3, 2)
-            self.gain = None if gain is None else gain[:, None]
-        self.kernel = self._learnt("kernel", kernel)
-        self.bias = None if bias is None else self._learnt("bias", bias)
+        self.depthwise, self.learns_bias = depthwise, learns_bias
+        self.stride, self.padding, self.activation = stride, padding.upper(), activation
+        channels = kernel_shape[2 if depthwise else 3]
+        weight = functools.partial(self.add_weight, autocast=False)
+        self.kernel = weight(tuple(kernel_shape), "zeros", name="kernel")
+        self.gain = weight((channels,), "ones", name="gain", trainable=False)
+        self.bias = weight((channels,), "zeros", name="bias", trainable=learns_bias)
+        self.built = True
 
-    def _learnt(self, name: str, value: np.ndarray) -> keras.Variable:
-        return self.add_weight(value.shape, lambda *_, **__: value, name=name, autocast=False)
+    def get_config(self) -> dict:
+        names = "depthwise", "stride", "padding", "activation", "learns_bias"
+        settings = {name: getattr(self, name) for name in names}
+        return super().get_config() | settings | {"kernel_shape": tuple(self.kernel.shape)}
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         reach = self.kernel.shape[:2] if self.padding == "VALID" else (1, 1)
@@ -110,9 +120,8 @@ class Thawed(keras.Layer):
         return shape[0], *grid, self.kernel.shape[2 if self.depthwise else 3]
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
-        kernel = tf.cast(self.kernel if self.gain is None else self.kernel * self.gain, x.dtype)
+        kernel = self.kernel * (self.gain[:, None] if self.depthwise else self.gain)
         convolve = _convolve_depthwise if self.depthwise else _convolve
-        y = convolve(x, kernel, self.stride, self.padding)
-        if (bias := self.offset if self.bias is None else self.bias) is not None:
-            y = tf.nn.bias_add(y, tf.cast(bias, y.dtype))
-        return self.activation(y)
+        y = convolve(x, tf.cast(kernel, x.dtype), self.stride, self.padding)
+        y = tf.nn.bias_add(y, tf.cast(self.bias, y.dtype))
+        return _silu(y) if self.activation == "silu" else keras.activations.get(self.activation)(y)

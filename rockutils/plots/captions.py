@@ -15,6 +15,8 @@ NAMES = {
     "fshnet": "FSHNet",
     "fshnet-printed": "FSHNet, printed Relief",
     "fshnet-frozen": "FSHNet, frozen",
+    "fshnet-frozen-printed": "FSHNet, frozen, printed Relief",
+    "planted": "Planted map",
     "efficientnetv2b0-frozen": "EfficientNetV2B0, frozen",
     "colour": "Six colour numbers",
     "majority": "Majority class",

@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from rockutils import store
-from rockutils.data.images import files, identities, parallel, read_resized
+from rockutils.data.images import read_resized
+from rockutils.data.pixels import files, identities
+from rockutils.machine import parallel
 from rockutils.plots.captions import display_name
 from rockutils.plots.style import PALETTE, panels
 
@@ -71,14 +73,16 @@ def remember_thumbnails(table: pd.DataFrame) -> None:
 
     def keep(row: int) -> None:
         rows = table.iloc[[row]]
-        store.cached("thumbnails", identities(rows), lambda: {"pixels": thumbnails(rows, 160)[0]})
+        store.cached(
+            "thumbnails", identities(rows)[0], lambda: {"pixels": thumbnails(rows, 160)[0]}
+        )
 
     parallel(keep, range(len(table)), "thumbnails")
 
 
 def remembered_thumbnail(identity: str) -> np.ndarray | None:
     """Return a copy that `remember_thumbnails` kept on this computer, if there is one."""
-    return (store.load("thumbnails", store.key([identity])) or {}).get("pixels")
+    return (store.load(store.entry("thumbnails", identity)) or {}).get("pixels")
 
 
 def class_map(title: str, overview: np.ndarray, grid: np.ndarray, shares: pd.Series) -> Figure:

@@ -68,10 +68,8 @@ def panels(
     return figure, axes.ravel()[:count]
 
 
-def stamp(figure: Figure, lines: list[str], synthetic: bool) -> None:
-    """Write a caption under a figure, and mark it if its data are synthetic."""
-    text = "\n".join(textwrap.fill(line, int(18 * figure.get_figwidth())) for line in lines)
-    figure.text(0.5, -0.05 / figure.get_figheight(), text, ha="center", va="top", size=7.5)
+def settle(figure: Figure, synthetic: bool) -> None:
+    """Fix a figure's layout, so that text can go around it, and mark it if its data are drawn."""
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     for legend in figure.legends:  # Else it would follow the picture's edge onto the caption.
@@ -80,3 +78,10 @@ def stamp(figure: Figure, lines: list[str], synthetic: bool) -> None:
         box = {"facecolor": PALETTE[5], "edgecolor": "none"}
         above = 1 + 0.08 / figure.get_figheight()
         figure.text(0.5, above, "SYNTHETIC DATA", ha="center", c="w", bbox=box)
+
+
+def stamp(figure: Figure, lines: list[str]) -> None:
+    """Write a caption under a settled figure."""
+    width = int(18 * figure.get_figwidth())
+    text = "\n".join(textwrap.fill(line, width) for line in dict.fromkeys(lines))
+    figure.text(0.5, -0.05 / figure.get_figheight(), text, ha="center", va="top", size=7.5)

@@ -1,16 +1,15 @@
 """Send training jobs to a Dask cluster whose workers see the same images and store."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
-from rockutils import store
+from rockutils import machine, store
 from rockutils.errors import UnavailableError
 
 VARIABLE = "ROCKUTILS_SCHEDULER"
-_turn = threading.Lock()  # Fits in one process share a network, and each uses all its cores.
+_turn = threading.Lock()  # Each fit uses all its process's cores, and seeds the whole process.
 
 
 def connect(address: str) -> Any:
@@ -27,20 +26,22 @@ def connect(address: str) -> Any:
         ) from None
 
 
-def _work(settings: dict[str, str], function: Callable, job: tuple) -> Any:
-    with _turn, patch.dict(os.environ, settings):
+def _work(folder: Path, dtype: str, code: str | None, function: Callable, job: tuple) -> Any:
+    if code and code != store.code("runs"):
+        raise UnavailableError(
+            "A worker has another version of rockutils or of its libraries. Install the same "
+            "on both sides, and restart the workers."
+        )
+    with _turn, store.at(folder), machine.precision(dtype):
         return function(*job)
 
 
 def spread(address: str, function: Callable, jobs: Sequence[tuple]) -> Iterator[tuple[int, Any]]:
     """Yield each job's position and result as it finishes. A lost worker's job is sent again."""
-    settings = {
-        "ROCKUTILS_CACHE": str(store.folder()),
-        "ROCKUTILS_DTYPE": os.environ.get("ROCKUTILS_DTYPE", ""),
-    }
+    here = store.folder(), machine.cpu_dtype(), store.code("runs")
     with connect(address) as client:
         from distributed import as_completed
 
-        futures = [client.submit(_work, settings, function, job, pure=False) for job in jobs]
+        futures = [client.submit(_work, *here, function, job, pure=False) for job in jobs]
         for future in as_completed(futures, loop=client.loop):
             yield futures.index(future), future.result()

@@ -1,13 +1,23 @@
-"""Score predictions, with intervals from resampling whole groups."""
+"""Score predictions, with intervals that keep groups whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-RESAMPLES = 2000
+from rockutils.scoring.intervals import (
+    accuracy_interval,
+    group_sums,
+    jackknife,
+    mean_interval,
+    share_interval,
+)
+
+SWAPS = 9999  # in a paired test
+MEASURES = "precision", "recall", "f1"
 
 
 @dataclass(frozen=True)
@@ -66,63 +76,23 @@ class Predictions:
         return counts.reindex(index=labels, columns=labels, fill_value=0)
 
 
-def _draws(choices: int, groups: int) -> Iterator[np.ndarray]:
-    """Yield a random choice for each resample and group, about a million at a time."""
-    random = np.random.default_rng(0)
-    for block in np.array_split(np.arange(RESAMPLES), 1 + RESAMPLES * groups // 2**20):
-        yield random.integers(choices, size=(len(block), groups))
-
-
-def _resampled(values: np.ndarray, groups: pd.Series) -> np.ndarray:
-    """Return column sums: first of the data, then of each resample of its groups."""
-    sums = pd.DataFrame(values.astype(float)).groupby(groups.to_numpy()).sum().to_numpy()
-    totals = [sums.sum(axis=0)]
-    for picks in _draws(len(sums), len(sums)):
-        picks += len(sums) * np.arange(len(picks))[:, None]  # so that each resample counts apart
-        totals.append(np.bincount(picks.ravel(), None, picks.size).reshape(picks.shape) @ sums)
-    return np.vstack(totals)
-
-
-def _estimate(name: str, values: np.ndarray) -> dict[str, float]:
-    finite = values[np.isfinite(values)]
-    low, high = np.percentile(finite, [2.5, 97.5]) if len(finite) else (np.nan, np.nan)
-    return {name: float(values[0]), f"{name}_low": float(low), f"{name}_high": float(high)}
-
-
-def _widened(estimate: dict[str, float], groups: int) -> dict[str, float]:
-    """Widen a share's interval to what so few groups could show even if all were right, or wrong.
-
-    Resampling alone would give 100% to 100% for five specimens without an error.
-    """
-    (name, value), (lower, low), (upper, high) = estimate.items()
-    surest = 0.025 ** (1 / groups)
-    return {name: value, lower: min(low, surest), upper: max(high, 1 - surest)}
-
-
-def _accuracy(name: str, predictions: Predictions) -> dict[str, float]:
-    groups = predictions.rows["group"]
-    return _widened(mean_interval(name, predictions.correct, groups), groups.nunique())
-
-
-def mean_interval(name: str, values: np.ndarray, groups: pd.Series) -> dict[str, float]:
-    """Return a mean as ``name``, with its 95% ``name_low`` and ``name_high``."""
-    sums = _resampled(np.column_stack([values, np.ones(len(values))]), groups)
-    return _estimate(name, sums[:, 0] / sums[:, 1])
-
-
-def _class_scores(predictions: Predictions) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return the true labels, and precision, recall and F1 as (resamples, labels)."""
-    labels = np.unique(truth := predictions.rows["label"].to_numpy(str))
+def _class_counts(predictions: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    """Return the true labels, and each group's hits, images and answers of each, side by side."""
+    truth = predictions.rows["label"].to_numpy(str)
+    labels = np.unique(truth)
     true, called = truth[:, None] == labels, predictions.predicted[:, None] == labels
-    sums = _resampled(np.hstack([true & called, true, called]), predictions.rows["group"])
-    hits, trues, calls = np.split(sums, 3, axis=1)
-    trues = np.where(trues > 0, trues, np.nan)  # A resample without the class does not score it.
-    precision = hits / np.maximum(calls, 1) + 0 * trues
-    return labels, {
-        "precision": precision,
-        "recall": hits / trues,
-        "f1": 2 * hits / (trues + calls),
-    }
+    return labels, group_sums(np.hstack([true & called, true, called]), predictions.rows["group"])
+
+
+def _measure(name: str, totals: np.ndarray) -> np.ndarray:
+    """Return a measure of each class from totals of `_class_counts`, (cases, classes)."""
+    hits, trues, calls = np.split(totals, 3, axis=1)
+    tries = {"precision": np.maximum(calls, 1), "recall": trues, "f1": (trues + calls) / 2}[name]
+    return hits / np.where(trues > 0, tries, np.nan)  # A class without images has no score.
+
+
+def _macro(name: str, totals: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(_measure(name, totals)).mean(axis=1).filled(np.nan)
 
 
 def log_loss(predictions: Predictions) -> float:
@@ -145,15 +115,16 @@ def scores(predictions: Predictions) -> dict[str, Any]:
     """
     rows = predictions.rows
     result = {"scored_images": rows["path"].nunique(), "scored_groups": rows["group"].nunique()}
-    result |= _accuracy("image_accuracy", predictions)
+    result |= accuracy_interval("image_accuracy", predictions.correct, rows["group"])
     if rows["specimen"].notna().all():
-        result |= _accuracy("specimen_accuracy", predictions.by("specimen"))
+        verdicts = predictions.by("specimen")
+        result |= accuracy_interval("specimen_accuracy", verdicts.correct, verdicts.rows["group"])
     else:
-        result |= _estimate("specimen_accuracy", np.array([np.nan]))
-    for name, values in _class_scores(predictions)[1].items():
-        result |= _widened(
-            _estimate(f"macro_{name}", np.nanmean(values, 1)), rows["group"].nunique()
-        )
+        result |= {f"specimen_accuracy{end}": np.nan for end in ("", "_low", "_high")}
+    sums, sizes = _class_counts(predictions)[1], rows["group"].value_counts().to_numpy()
+    for name in MEASURES:
+        macro = jackknife(partial(_macro, name), sums)
+        result |= share_interval(f"macro_{name}", *macro, sizes)
     return result | {"ece": calibration_error(predictions)}
 
 
@@ -165,39 +136,73 @@ def score_table(results: dict[Any, Predictions]) -> pd.DataFrame:
 
 def per_class(predictions: Predictions) -> pd.DataFrame:
     """Return each class's precision, recall and F1, with intervals."""
-    labels, values = _class_scores(predictions)
-    groups = predictions.rows.groupby("label")["group"].nunique()
-    rows: list[dict[str, float]] = [{} for _ in labels]
-    for name, resamples in values.items():
-        for row, label, column in zip(rows, labels, resamples.T, strict=True):
-            row |= _widened(_estimate(name, column), groups[label])
+    labels, sums = _class_counts(predictions)
+    rows = []
+    for number in range(len(labels)):
+        own = sums[:, number :: len(labels)]  # this class's hits, images and answers
+        row: dict[str, float] = {}
+        for name in MEASURES:
+            sizes = own[:, 2] if name == "precision" and own[:, 2].any() else own[:, 1]
+            row |= share_interval(name, *jackknife(partial(_macro, name), own), sizes)
+        rows.append(row)
     table = pd.DataFrame(rows, pd.Index(labels, name="class"))
     return table.assign(scored_images=predictions.rows.groupby("label")["path"].nunique())
 
 
-def compare(first: Predictions, second: Predictions) -> dict[str, Any]:
-    """Compare two models' accuracy on the same images: first minus second.
+def paired_test(gain: np.ndarray, groups: pd.Series) -> dict[str, Any]:
+    """Test whether a gain on each image is more than noise.
 
-    ``p_value`` is from swapping the two models' answers at random, a whole group at a time.
+    ``p_value`` is from reversing the gains at random, a whole group at a time.
     """
+    sums = group_sums(gain, groups).ravel()
+    # Groups with equal gains are alike, so only the number of them that is reversed matters.
+    sizes, counts = np.unique(abs(sums), return_counts=True)
+    kept = np.random.default_rng(0).binomial(counts, 0.5, (SWAPS, len(counts)))
+    swapped = (2 * kept - counts) @ sizes
+    p_value = float((1 + np.sum(abs(swapped) >= abs(sums.sum()) - 1e-9)) / (1 + SWAPS))
+    test = {"p_value": p_value, "beyond_noise": p_value < 0.05}
+    interval = mean_interval("difference", gain, groups)
+    return {name: float(np.clip(value, -1, 1)) for name, value in interval.items()} | test
+
+
+def compare(first: Predictions, second: Predictions) -> dict[str, Any]:
+    """Compare two models' accuracy on the same images: first minus second."""
     if list(first.rows["path"]) != list(second.rows["path"]):
         raise ValueError("A paired comparison needs the same images in the same order.")
-    gain, groups = first.correct.astype(float) - second.correct, first.rows["group"]
-    sums = pd.Series(gain).groupby(groups.to_numpy()).sum().to_numpy()
-    swapped = np.concatenate([(2 * coins - 1) @ sums for coins in _draws(2, len(sums))])
-    p_value = float((1 + np.sum(abs(swapped) >= abs(sums.sum()))) / (1 + RESAMPLES))
-    return mean_interval("difference", gain, groups) | {
-        "p_value": p_value,
-        "beyond_noise": p_value < 0.05,
-    }
+    return paired_test(first.correct.astype(float) - second.correct, first.rows["group"])
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Correct p-values for their number, so that 0.05 is the chance of any false finding.
+
+    >>> holm(pd.Series([0.01, 0.03, 0.02])).round(2).tolist()
+    [0.03, 0.04, 0.04]
+    """
+    ranked = p_values.dropna().sort_values()
+    corrected = (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1)
+    return corrected.reindex(p_values.index)
+
+
+def side_by_side(by_image: Predictions, by_group: Predictions) -> dict[str, object]:
+    """Return one model's accuracy under both splits, with intervals and sizes.
+
+    Both intervals count whole groups, since a group's images are alike under any split.
+    """
+    groups = by_group.rows.drop_duplicates("path").set_index("path")["group"]
+    by_image = by_image.where(by_image.rows["path"].isin(groups.index))
+    row: dict[str, object] = {"group": by_group.rows.attrs["split_by"], "groups": groups.nunique()}
+    for name, result in (("by_image", by_image), ("by_group", by_group)):
+        row |= accuracy_interval(name, result.correct, result.rows["path"].map(groups))
+        row[f"images_{name}"] = result.rows["path"].nunique()
+    return row
 
 
 def in_percent(table: pd.DataFrame) -> pd.DataFrame:
     """Write each score and its interval as one cell for reading, such as ``81.8 (75.0-88.1)``."""
     shown = table.drop(columns=table.filter(regex="_(low|high)$").columns)
-    for name in (name for name in shown if f"{name}_low" in table):
-        cells = 100 * table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
-        shown[name] = [
-            "" if np.isnan(c[0]) else "{:.1f} ({:.1f} to {:.1f})".format(*c) for c in cells
-        ]
+    for name in shown.columns:
+        if f"{name}_low" in table:
+            cells = 100 * table[[name, f"{name}_low", f"{name}_high"]].to_numpy(float)
+            texts = ["{:.1f} ({:.1f} to {:.1f})".format(*cell) for cell in cells]
+            shown[name] = np.where(np.isnan(cells[:, 0]), "", texts)
     return shown.round(3)

@@ -1,27 +1,8 @@
-"""Tables that say how far a model's confidence can be trusted."""
+"""Look behind a score: in each light, and at the labels that a model disputes."""
 
-import numpy as np
 import pandas as pd
 
 from rockutils.scoring.metrics import Predictions
-
-
-def reliability(predictions: Predictions, bins: int = 6) -> pd.DataFrame:
-    """Return mean confidence and accuracy in bins that hold equally many images."""
-    rows = pd.DataFrame({"confidence": predictions.confidence, "accuracy": predictions.correct})
-    rank = rows["confidence"].rank(method="first") - 1
-    return rows.groupby(bins * rank // len(rows)).mean()
-
-
-def coverage(predictions: Predictions) -> pd.DataFrame:
-    """Return, for each least confidence, the share of images answered and their accuracy."""
-    levels = pd.Index(np.arange(0, 100, 5) / 100, name="min_confidence")
-    answered = predictions.confidence >= levels.to_numpy()[:, None]
-    right = (answered & predictions.correct).sum(axis=1)
-    table = pd.DataFrame(
-        {"coverage": answered.mean(axis=1), "answered": answered.sum(axis=1)}, levels
-    )
-    return table.assign(accuracy=right / table["answered"].where(table["answered"] > 0))
 
 
 def by_light(predictions: Predictions) -> dict[str, Predictions]:

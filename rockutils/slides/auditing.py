@@ -6,10 +6,10 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
+from rockutils.data import outputs
 from rockutils.data.collection import Source, scan_collection
-from rockutils.data.groups import matched, with_groups
-from rockutils.data.images import digests
-from rockutils.data.tables import write_table
+from rockutils.data.groups import grouped, matched
+from rockutils.data.tables import seen_from, write_table
 from rockutils.errors import InputError, some
 from rockutils.plots import pages
 from rockutils.plots.captions import caption, collection_name, display_name
@@ -17,8 +17,17 @@ from rockutils.plots.plates import thumbnails
 from rockutils.scoring.metrics import in_percent
 from rockutils.slides import findings
 from rockutils.slides.shortcuts import shortcuts
+from rockutils.store import digests
 
 CONTACT_SHEET = 21  # fields shown of each class
+COLUMNS = ["path", "label", "specimen", "field", "problem"]
+PAGE = outputs.page_titled("Audit of ")
+
+
+def files_in(folder: str | Path) -> list[outputs.Output]:
+    """Return the page and the table that an audit saves in a folder."""
+    folder = Path(folder).expanduser()
+    return [(folder / "audit.html", PAGE), (folder / "images.csv", outputs.table_of(*COLUMNS))]
 
 
 def _pictures(rows: pd.DataFrame, texts: pd.Series) -> list[tuple[np.ndarray, str]]:
@@ -88,11 +97,12 @@ class Audit:
             sheets=self._sheets(),
         )
 
-    def save(self, folder: str | Path) -> Path:
+    def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write ``audit.html`` and ``images.csv``, and return the page's path."""
-        listed = self.images[["name", "label", "specimen", "field", "problem"]]
-        write_table(listed.rename(columns={"name": "path"}), Path(folder, "images.csv"))
-        return self.write_page(Path(folder, "audit.html"))
+        outputs.check(files_in(folder), force=force)
+        (page, _), (table, _) = files_in(folder)
+        write_table(self.images[COLUMNS].assign(path=seen_from(table, self.images["path"])), table)
+        return self.write_page(page)
 
     def write_page(self, path: Path) -> Path:
         """Write the page alone."""
@@ -111,12 +121,11 @@ class Audit:
         return pages.render("tables", lead=self.summary, tables=tables, end="")
 
 
-def audit(source: Source | pd.DataFrame, specimen_pattern: str | None = None) -> Audit:
-    """Audit a source that `load_collection` would take, or a table. No file is changed."""
-    if isinstance(source, pd.DataFrame):
-        table = source.assign(problem=source.get("problem", ""))
-    else:
-        table = scan_collection(source, specimen_pattern)
+def audit(
+    source: Source | pd.DataFrame, specimen_pattern: str | None = None, layout: str | None = None
+) -> Audit:
+    """Audit what `load_collection` would take. No file is changed."""
+    table = scan_collection(source, specimen_pattern, layout)
     readable = table[~table["problem"].str.startswith("unreadable")]
     if readable.empty:
         raise InputError(f"No file can be read: {some(table['name'] + ': ' + table['problem'])}.")
@@ -131,7 +140,7 @@ def audit(source: Source | pd.DataFrame, specimen_pattern: str | None = None) ->
     columns = {"path": "images", "copy": "photographs", "field": "fields", "specimen": "specimens"}
     classes = good.groupby("label")[list(columns)].nunique().rename(columns=columns)
     noted = [*findings.file_findings(table, flags), *findings.class_findings(good, classes)]
-    tested = with_groups(good) if len(good) else good.assign(group=0)
+    tested = grouped(good) if len(good) else good.assign(group=0)
     tested = tested[tested.groupby("label")["group"].transform("nunique") > 1]
     clues = shortcuts(tested) if tested["label"].nunique() > 1 else None
     noted += [] if clues is None else findings.shortcut_findings(clues)

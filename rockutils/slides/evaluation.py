@@ -1,19 +1,21 @@
 """Cross-validate a model beside the baselines, and say what the scores mean."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rockutils.data.collection import Source, as_table
-from rockutils.data.groups import HOW_TO_GIVE_IDS, with_groups
-from rockutils.data.splits import make_folds, read_folds, write_folds
-from rockutils.errors import InputError
-from rockutils.models.names import DEFAULT, make_model
+from rockutils.data import foldfile, outputs
+from rockutils.data.collection import Source, load_collection
+from rockutils.data.groups import HOW_TO_GIVE_IDS, grouped, joined
+from rockutils.data.splits import make_folds
+from rockutils.errors import InputError, some
+from rockutils.models.names import BASELINES, DEFAULT, named
 from rockutils.plots.captions import caption
 from rockutils.plots.pages import render
 from rockutils.scoring import metrics, trust
@@ -22,11 +24,12 @@ from rockutils.scoring.metrics import Predictions
 
 MEANINGS = {
     "specimen": "This is the accuracy to expect on new specimens photographed in the same way.",
-    "field": "This is an upper bound, not the accuracy on new specimens: no specimen ids were "
-    f"used, and separate fields may be one slide. {HOW_TO_GIVE_IDS}",
+    "field": "This is an upper bound, not the accuracy on new specimens: {ids}, and separate "
+    f"fields may be one slide. {HOW_TO_GIVE_IDS}",
     "image": "Views of one specimen are on both sides of this split, so it says little about "
     "new specimens.",
 }
+FOLDS_FILE = outputs.table_of("path", "specimen", "repeat", "fold", "format")
 
 
 @dataclass(repr=False)
@@ -68,11 +71,37 @@ class Evaluation:
     def meaning(self) -> str:
         """What the scores do and do not promise."""
         unit = self.table.attrs["split_by"]
-        return MEANINGS.get(unit, f"This is the accuracy to expect on an unseen {unit}.")
+        known, ids = self.table["specimen"].notna().sum(), "no specimen ids were used"
+        if 0 < known < len(self.table):
+            ids = f"only {known:,} of {len(self.table):,} images have a specimen id"
+        if unit not in MEANINGS:
+            return f"This is the accuracy to expect on an unseen {unit}."
+        return MEANINGS[unit].format(ids=ids)
 
-    def save_folds(self, path: str | Path) -> None:
-        """Save the split, for ``folds=`` or ``--folds``."""
-        write_folds(self.folds, self.table, Path(path))
+    @property
+    def untested(self) -> list[str]:
+        """The classes that are learnt but not scored, since no other group could teach them."""
+        return sorted(set(self.table["label"]) - set(self.predictions[self.model].rows["label"]))
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the scores must also know."""
+        notes, unit = [], self.table.attrs["split_by"]
+        if self.untested:
+            notes.append(
+                f"Untested, and left out of the score: {', '.join(self.untested)}. A class needs "
+                f"more than one {unit}, in different folds, to be tested."
+            )
+        if sets := joined(self.table):
+            listed = some((some(ids, 6).replace(", ", " + ") for ids in sets), 10)
+            notes.append(f"Joined, since they share a field or a specimen: {listed}.")
+        return notes
+
+    def save_folds(self, path: str | Path, force: bool = False) -> None:
+        """Save the split, for ``folds=``. Only ``force`` replaces a file of another kind."""
+        path = Path(path).expanduser()
+        outputs.check([(path, FOLDS_FILE)], force=force)
+        foldfile.write_folds(self.folds, self.table, path)
 
     def to_dict(self) -> dict:
         """Return everything as JSON's types, with scores as fractions."""
@@ -84,6 +113,9 @@ class Evaluation:
             "split_by": self.table.attrs["split_by"],
             "upper_bound": self.table.attrs["split_by"] in ("field", "image"),
             "meaning": self.meaning,
+            "untested": self.untested,
+            "joined": joined(self.table),
+            "notes": self.notes,
             "folds": len(np.unique(self.folds[0])),
             "repeats": len(self.folds),
         }
@@ -94,58 +126,65 @@ class Evaluation:
         gains = metrics.in_percent(self.comparisons)
         gains["verdict"] = np.where(gains.pop("beyond_noise"), "more than noise", "within noise")
         lights = metrics.score_table(trust.by_light(self.predictions[self.model]))
+        lights = lights.filter(regex="accuracy").rename_axis("light")
         sections = {
             "Percent right, with 95% intervals": metrics.in_percent(columns),
             f"{self.model} in each class": metrics.in_percent(self.per_class),
             f"Points of image accuracy that {self.model} gains, paired": gains,
-            f"{self.model} in each light": metrics.in_percent(
-                lights.filter(regex="accuracy").rename_axis("light")
-                if len(lights) > 1
-                else lights[:0]
-            ),
-            "Labels worth a second look (they count in the scores)": self.disputed.head(10).round(
-                2
-            ),
         }
+        if len(lights) > 1:
+            sections[f"{self.model} in each light"] = metrics.in_percent(lights)
+        doubts = self.disputed.head(10).round(2)
+        sections["Labels worth a second look (they count in the scores)"] = doubts
         return {title: table for title, table in sections.items() if len(table)}
 
     def __repr__(self) -> str:
         tables = [f"{title}\n{table.to_string()}" for title, table in self._sections().items()]
-        return "\n\n".join([caption(self.table), *tables, self.meaning])
+        return "\n\n".join([caption(self.table), *tables, self.meaning, *self.notes])
 
     def _repr_html_(self) -> str:
-        return render("tables", lead=caption(self.table), tables=self._sections(), end=self.meaning)
+        end = " ".join([self.meaning, *self.notes])
+        return render("tables", lead=caption(self.table), tables=self._sections(), end=end)
 
 
 def evaluate(
     source: Source | pd.DataFrame,
-    model: str = DEFAULT,
+    model: Any = DEFAULT,
     folds: str | Path | None = None,
     group_by: str | None = None,
-    against: Sequence[str] = (),
+    against: Sequence[Any] | Mapping[str, Any] = (),
     repeats: int = 1,
     seed: int = 0,
+    scheduler: str = "",
 ) -> Evaluation:
     """Cross-validate a model, with everything fitted inside each fold.
 
     Parameters
     ----------
     source
-        Whatever `load_collection` takes, or the table that it returned.
+        Whatever `load_collection` takes, or the table that it returned, whose groups are kept.
     model, against
-        The model's name, and others to compare it with besides ``colour`` and ``majority``.
+        A model's name or any scikit-learn classifier of the table; and others to compare it with,
+        besides ``colour`` and ``majority``. A dictionary gives those others names.
     folds
         A CSV with ``specimen, repeat, fold``, or one from `Evaluation.save_folds`.
     group_by
         A column to hold out whole; see `with_groups`.
     repeats, seed
         How many times, and how, the groups are dealt into folds when none are supplied.
+    scheduler
+        The address of a Dask scheduler, whose workers then do the fitting.
     """
     if repeats < 1:
         raise InputError(f"repeats is {repeats}. Give 1 or more.")
-    models = {name: make_model(name) for name in (model, *against, "colour", "majority")}
-    table = as_table(source)
-    table = table if "group" in table and not group_by else with_groups(table, group_by)
-    dealt = read_folds(Path(folds), table) if folds else make_folds(table, repeats, seed)
-    results = {name: cross_validate(each, table, dealt) for name, each in models.items()}
+    if isinstance(against, str) or hasattr(against, "fit"):
+        against = [against]
+    others = against.items() if isinstance(against, Mapping) else [(None, m) for m in against]
+    models = named([(None, model), *others, *((None, name) for name in BASELINES)])
+    table = grouped(load_collection(source), group_by)
+    if folds:
+        dealt = foldfile.read_folds(Path(folds).expanduser(), table)
+    else:
+        dealt = make_folds(table, repeats, seed)
+    results = {name: cross_validate(each, table, dealt, scheduler) for name, each in models.items()}
     return Evaluation(table, dealt, results)

@@ -1,9 +1,7 @@
 """Export a trained model to ONNX, and check the export against it."""
 
 import json
-import os
 from pathlib import Path
-from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -11,10 +9,10 @@ import onnx
 
 from rockutils import store
 from rockutils.classifier import Classifier, sharpened
-from rockutils.data.collection import as_files
 from rockutils.data.images import Size
 from rockutils.data.synthetic import CLASSES, Section
 from rockutils.errors import InputError
+from rockutils.machine import precision
 from rockutils.slides.portable import to_graph
 from rockutils.texture.engine import Engine
 
@@ -27,7 +25,8 @@ def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> 
     """Write the file if it agrees with the model, and return their largest difference."""
     if not all(SIDES[0] <= side <= SIDES[1] for side in size):
         raise InputError(f"size is {size}. Give a height and width from {SIDES[0]} to {SIDES[1]}.")
-    with patch.dict(os.environ, ROCKUTILS_DTYPE="float32"), store.scratch() as folder:
+    with precision("float32"):
+        classifier = type(classifier).restore(*classifier.saved())  # built again, in float32
         graph, output = to_graph(classifier, size, sharpness)
         model = graph.finish(probabilities=(output, (1, len(classifier.classes_))))
         facts = {"classes": json.dumps(classifier.classes_.tolist()), "format": str(FORMAT)}
@@ -35,8 +34,8 @@ def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> 
         onnx.checker.check_model(model)
         height, width = (d.dim_value for d in model.graph.input[0].type.tensor_type.shape.dim[1:3])
         images = [cv2.resize(Section(rock, 0).photograph(), (width, height)) for rock in CLASSES]
-        ours = sharpened(classifier.predict_proba(as_files(images, folder)), sharpness)
-        theirs = Engine("export", model.SerializeToString, "float32")(x[None] for x in images)
+        ours = sharpened(classifier.predict_proba(images), sharpness)
+        theirs = Engine(None, model.SerializeToString, "float32")(x[None] for x in images)
     gap = float(abs(np.vstack(theirs) - ours).max())
     if not gap <= TOLERANCE:
         raise InputError(f"The export differs from the model by {gap:.3f}, so it was not written.")

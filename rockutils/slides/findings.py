@@ -15,8 +15,7 @@ FEW_GROUPS = 5
 PROBLEMS = {
     "unreadable": (
         None,
-        "These files are left out. Copy them again from the microscope's computer, or export "
-        "them as JPEG, PNG or TIFF.",
+        "These files are left out. Each is listed with its cause, and what to do.",
     ),
     NO_CLASS: (None, "These files are left out. Put each in a class folder, or give it a label."),
     TWO_CLASSES: (
@@ -42,7 +41,7 @@ PROBLEMS = {
     ),
     "field under two specimens": (
         "field",
-        "One patch of rock has two specimen ids, so it could be both learnt from and tested on. "
+        "One patch of rock has two specimen ids, so those specimens count as one in every score. "
         "Check the slide numbers in your log and correct the ids.",
     ),
     "test image with a view in training": (
@@ -145,7 +144,7 @@ def class_findings(table: pd.DataFrame, classes: pd.DataFrame) -> Iterator[Findi
             examples=[table[table["field"] == table["field"].mode()[0]].head(6)],
         )
     for rows, text, advice in (
-        (classes[unit] == 1, "Only one", "Such a class cannot be tested. Add more, or drop it."),
+        (classes[unit] == 1, "Only one", "Such a class is learnt but not tested. Add more."),
         (
             classes[unit].between(2, FEW_GROUPS - 1),
             f"Fewer than {FEW_GROUPS}",

@@ -1,10 +1,10 @@
 """Turn a large mosaic or slide scan into a class map with area fractions."""
 
+import logging
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,19 +13,30 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from rockutils import store
-from rockutils.data import scans
-from rockutils.data.collection import as_files
-from rockutils.data.listing import check_scale
+from rockutils.data import outputs, scans
+from rockutils.data.images import image_size
+from rockutils.data.labels import check_scale
+from rockutils.data.pixels import as_rows
 from rockutils.data.tables import write_table
 from rockutils.errors import InputError
+from rockutils.machine import progress
 from rockutils.plots import plates, style
-from rockutils.slides.prediction import verdicts
-
-if TYPE_CHECKING:
-    from rockutils.slides.model import Model
+from rockutils.slides.prediction import check_confidence, verdicts
+from rockutils.slides.predictor import Predictor
 
 MOST_TILES = 50_000
+AT_ONCE = 16  # tiles
 BOX = ["left", "top", "right", "bottom"]
+
+
+def files_in(folder: str | Path) -> list[outputs.Output]:
+    """Return the picture and the two tables that a map saves in a folder."""
+    folder = Path(folder).expanduser()
+    return [
+        (folder / "map.png", outputs.is_map),
+        (folder / "tiles.csv", outputs.answers_for(*BOX)),
+        (folder / "fractions.csv", outputs.table_of("label", "tiles", "area_fraction")),
+    ]
 
 
 @dataclass(repr=False)
@@ -56,13 +67,15 @@ class ClassMap:
         with plt.rc_context(style.settings()):
             return plates.class_map(self.name, self.overview, grid, self.fractions["area_fraction"])
 
-    def save(self, folder: str | Path) -> Path:
+    def save(self, folder: str | Path, force: bool = False) -> Path:
         """Write ``map.png``, ``tiles.csv`` and ``fractions.csv``, and return the picture's path."""
-        write_table(self.tiles, Path(folder, "tiles.csv"))
-        write_table(self.fractions.reset_index(), Path(folder, "fractions.csv"))
-        picture = Path(folder, "map.png")
+        outputs.check(files_in(folder), force=force)
+        picture, tiles, fractions = (path for path, _ in files_in(folder))
+        write_table(self.tiles, tiles)
+        write_table(self.fractions.reset_index(), fractions)
+        figure = self.figure()
         with plt.rc_context(style.settings()), store.atomic(picture) as temporary:
-            (figure := self.figure()).savefig(temporary)
+            figure.savefig(temporary, metadata={"Software": outputs.MAP_MARK})
         plt.close(figure)
         return picture
 
@@ -72,7 +85,7 @@ class ClassMap:
         return f"{self.name}: {len(self.tiles):,} tiles, {glass:,} of them empty glass\n{table}"
 
 
-def _zoom(model: "Model", um_per_pixel: float | None, same_scale: bool) -> float:
+def _zoom(model: Predictor, um_per_pixel: float | None, same_scale: bool) -> float:
     """Return how many of the scan's pixels span one pixel of a training image."""
     if same_scale == (um_per_pixel is not None):
         raise InputError(
@@ -82,7 +95,7 @@ def _zoom(model: "Model", um_per_pixel: float | None, same_scale: bool) -> float
     if um_per_pixel is None:
         return 1.0
     check_scale(um_per_pixel, f"um_per_pixel {um_per_pixel}")
-    side = model.familiarity.state_["side"].item()
+    side = model.familiarity.recipe.side
     if np.isnan(side):
         raise InputError(
             "The model does not know its training images' scale. Train it with --um-per-pixel, "
@@ -92,32 +105,52 @@ def _zoom(model: "Model", um_per_pixel: float | None, same_scale: bool) -> float
     return side / (frame["height"] * frame["width"]) ** 0.5 / um_per_pixel
 
 
+def _boxes(path: Path, size: tuple[int, ...], tile: tuple[float, float]) -> list[tuple]:
+    """Return each tile's left, top, right and bottom, row by row."""
+    down, across = scans.edges(size[0], tile[0]), scans.edges(size[1], tile[1])
+    count = (len(down) - 1) * (len(across) - 1)
+    facts = (
+        f"{path} is {size[1]:,} x {size[0]:,} pixels, and at this scale one training image "
+        f"covers {tile[1]:,.0f} x {tile[0]:,.0f}"
+    )
+    if count > MOST_TILES:
+        raise InputError(f"{facts}. That would make over {MOST_TILES:,} tiles. Check its scale.")
+    if count == 1:
+        raise InputError(f"{facts}. That makes it one tile. Check its scale, or use predict.")
+    logging.getLogger("rockutils.source").info("%s: %s tiles.", facts, f"{count:,}")
+    return [(x0, y0, x1, y1) for y0, y1 in pairwise(down) for x0, x1 in pairwise(across)]
+
+
 def map_scan(
-    model: "Model", path: Path, um_per_pixel: float | None, same_scale: bool, min_confidence: float
+    model: Predictor,
+    path: Path,
+    um_per_pixel: float | None,
+    same_scale: bool,
+    min_confidence: float,
 ) -> ClassMap:
     """Classify a scan tile by tile, at the training scale. See `Model.map`."""
-    zoom, frame = _zoom(model, um_per_pixel, same_scale), model.about["images"]
+    check_confidence(min_confidence)
+    zoom = _zoom(model, um_per_pixel, same_scale)
+    height, width = model.about["images"]["height"], model.about["images"]["width"]
+    boxes = _boxes(path, image_size(path), (zoom * height, zoom * width))
     scan, classes = scans.read_scan(path), model.classifier.classes_
-    size = frame["width"], frame["height"]
-    across, down = (
-        scans.edges(side, zoom * tile) for side, tile in zip(scan.size, size, strict=True)
-    )
-    if (len(across) - 1) * (len(down) - 1) > MOST_TILES:
-        raise InputError(f"{path} would make over {MOST_TILES:,} tiles. Check its scale.")
-    boxes = [(x0, y0, x1, y1) for y0, y1 in pairwise(down) for x0, x1 in pairwise(across)]
+
+    def tile(number: int) -> np.ndarray:
+        left, top, right, bottom = boxes[number]
+        return np.asarray(Image.fromarray(scan[top:bottom, left:right]).resize((width, height)))
+
     probabilities = np.full((len(boxes), len(classes)), np.nan)
     strange = np.zeros(len(boxes), bool)
-    with store.progress(len(boxes), "mapping", unit="tile") as bar:
-        for start in range(0, len(boxes), 8):
-            numbered = enumerate(boxes[start : start + 8], start)
-            tiles = {n: scan.crop(box).convert("RGB").resize(size) for n, box in numbered}
-            if rock := [n for n, tile in tiles.items() if not scans.is_glass(tile)]:
-                with store.scratch() as folder:
-                    table = as_files([np.asarray(tiles[n]) for n in rock], folder)
-                    probabilities[rock], strange[rock] = model.answer(table)
+    with progress(len(boxes), "mapping", unit="tile") as bar:
+        for start in range(0, len(boxes), AT_ONCE):
+            tiles = {n: tile(n) for n in range(start, min(start + AT_ONCE, len(boxes)))}
+            rock = [n for n, pixels in tiles.items() if not scans.is_glass(pixels)]
+            if rock:
+                probabilities[rock], strange[rock] = model.answer(as_rows([tiles[n] for n in rock]))
             bar.update(len(tiles))
     answers = verdicts(probabilities, strange, classes, min_confidence)
     answers["status"] = answers["status"].replace("unreadable", "glass")
-    small = [-(-900 * side // max(scan.size)) for side in scan.size]
-    overview = np.asarray(scan.resize(small, Image.Resampling.NEAREST).convert("RGB"))  # no copy
-    return ClassMap(path.name, pd.DataFrame(boxes, columns=BOX).join(answers), overview)
+    step = -(-max(scan.shape) // 1200)
+    return ClassMap(
+        path.name, pd.DataFrame(boxes, columns=BOX).join(answers), scan[::step, ::step].copy()
+    )

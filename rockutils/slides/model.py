@@ -1,6 +1,6 @@
 """A trained model as its user holds it: it predicts, maps scans, and is saved and loaded."""
 
-import warnings
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,67 +8,70 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from rockutils import store
-from rockutils.classifier import Classifier, nested, part, sharpened
+from rockutils.classifier import nested, part
+from rockutils.data import outputs
 from rockutils.data.images import Size
-from rockutils.data.unlabelled import list_unlabelled, with_scale
 from rockutils.data.weights import SOURCES
-from rockutils.errors import InputError, InputWarning, some
-from rockutils.models.names import MIN_CONFIDENCE, model_class
+from rockutils.errors import InputError
+from rockutils.models.names import MIN_CONFIDENCE, MODULES, model_class
 from rockutils.plots.pages import render
 from rockutils.slides import modelfile
-from rockutils.slides.prediction import Prediction
+from rockutils.slides.prediction import Prediction, predict
+from rockutils.slides.predictor import Predictor
 from rockutils.store import Arrays
 from rockutils.texture.familiarity import Familiarity
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A prediction should not wait for these, which import Matplotlib.
     from rockutils.slides.auditing import Audit
     from rockutils.slides.evaluation import Evaluation
     from rockutils.slides.mapping import ClassMap
 
-AT_ONCE = 1024  # images whose features are held in memory
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    raise InputError(
+        f"This model cannot be saved: it holds a {type(value).__name__}, which only pickle could "
+        "store, and a model file holds no pickle or code. It still predicts in this Python."
+    )
+
+
+def _saved(classifier: Any) -> tuple[dict[str, Any], Arrays]:
+    """Return what a model file holds of a classifier, or say why it can hold none."""
+    kind = type(classifier).__name__
+    if kind not in MODULES or type(classifier) is not model_class(kind):
+        _plain(classifier)
+    settings, arrays = classifier.saved()
+    return json.loads(json.dumps({"kind": kind} | settings, default=_plain)), arrays
 
 
 @dataclass(repr=False)
-class Model:
+class Model(Predictor):
     """What `train` returns and `load_model` reads.
 
     Attributes
     ----------
-    about
-        Classes, settings, calibration, the weights' identity, provenance and scores.
-    split
-        Each training image's ``name``, ``specimen`` and ``fold``.
     audit, evaluation
         The full results of training; None in a model that was loaded.
     """
 
-    classifier: Classifier
-    familiarity: Familiarity
-    about: dict[str, Any]
-    split: Arrays
     audit: "Audit | None" = None
     evaluation: "Evaluation | None" = None
 
-    def save(self, path: str | Path) -> None:
-        """Write the model file. It holds the training images' names, but none of their pixels."""
-        arrays = nested("classifier", self.classifier.state_) | nested("split", self.split)
+    def save(self, path: str | Path, force: bool = False) -> None:
+        """Write the model file. It holds the training images' names, but none of their pixels.
+
+        Our models and Keras models of stock layers can be saved. Only ``force`` replaces a file
+        that is not a model.
+        """
+        path = Path(path).expanduser()
+        outputs.check([(path, outputs.is_model)], force=force)
+        settings, learnt = _saved(self.classifier)
+        arrays = nested("classifier", learnt) | nested("split", self.split)
         arrays |= nested("familiarity", self.familiarity.state_)
-        modelfile.write(Path(path).expanduser(), self.about, arrays)
+        modelfile.write(path, self.about | {"settings": settings}, arrays)
 
-    def answer(self, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Return calibrated probabilities, and whether each readable image is unfamiliar."""
-        probabilities, strange = [], []
-        with store.progress(len(table), "predicting") as bar:
-            for start in range(0, len(table), AT_ONCE):
-                probabilities.append(
-                    self.classifier.predict_proba(rows := table[start : start + AT_ONCE])
-                )
-                strange.append(self.familiarity.predict(rows))
-                bar.update(len(rows))
-        return sharpened(np.vstack(probabilities), self.about["sharpness"]), np.concatenate(strange)
-
-    def export(self, path: str | Path, size: Size | None = None) -> float:
+    def export(self, path: str | Path, size: Size | None = None, force: bool = False) -> float:
         """Write an ONNX file, and return how far its probabilities lie from this model's.
 
         ``size`` is the height and width of a texture model's input; by default the training
@@ -76,8 +79,11 @@ class Model:
         """
         from rockutils.slides.exporting import export
 
+        path = Path(path).expanduser()
+        outputs.check([(path, outputs.is_export)], force=force)
+        _saved(self.classifier)  # What cannot be saved cannot be exported.
         size = size or (self.about["images"]["height"], self.about["images"]["width"])
-        return export(self.classifier, self.about["sharpness"], size, Path(path).expanduser())
+        return export(self.classifier, self.about["sharpness"], size, path)
 
     def predict(
         self,
@@ -97,26 +103,7 @@ class Model:
         um_per_pixel
             The images' scale, to bring them to that of the training images.
         """
-        if not 0 <= min_confidence <= 1:
-            raise InputError(f"min_confidence is {min_confidence}. Give a fraction from 0 to 1.")
-        classes = self.classifier.classes_
-        table = with_scale(list_unlabelled(paths, set(classes), specimen_pattern), um_per_pixel)
-        if table["um_per_pixel"].notna().any() and not self.classifier.knows_scale:
-            warnings.warn(
-                "um_per_pixel is not used: that takes the texture model, trained with a scale.",
-                InputWarning,
-                stacklevel=2,
-            )
-        if self.about["images"]["bits"] > 8:  # The training set knows the camera's depth better.
-            table["bits"] = table["bits"].mask(table["bits"] > 8, self.about["images"]["bits"])
-        good = (table["problem"] == "").to_numpy()
-        probabilities, strange = np.full((len(table), len(classes)), np.nan), np.zeros_like(good)
-        if good.any():
-            probabilities[good], strange[good] = self.answer(table[good])
-        if not good.all():
-            causes = some(table["path"][~good] + ": " + table["problem"][~good], 20)
-            warnings.warn(f"Copy these files again. {causes}", InputWarning, stacklevel=2)
-        return Prediction(self, table.assign(unfamiliar=strange), probabilities, min_confidence)
+        return predict(self, paths, min_confidence, specimen_pattern, um_per_pixel)
 
     def map(
         self,
@@ -132,25 +119,6 @@ class Model:
         from rockutils.slides.mapping import map_scan
 
         return map_scan(self, Path(scan).expanduser(), um_per_pixel, same_scale, min_confidence)
-
-    @property
-    def summary(self) -> list[str]:
-        """The model's origin and its accuracy, in sentences."""
-        scores = self.about["scores"]
-
-        def percent(name: str) -> str:
-            values = (scores[f"{name}_accuracy{end}"] for end in ("", "_low", "_high"))
-            return "{:.0%} of {name}s (95% interval {:.0%} to {:.0%})".format(*values, name=name)
-
-        known = scores["specimen_accuracy"] is not None
-        baselines = [scores["models"][name]["image_accuracy"] for name in ("colour", "majority")]
-        return [
-            f"Model {scores['model']}, trained on {self.about['training']['data']}.",
-            f"Held out, it named rightly {percent('image')}"
-            + (f" and {percent('specimen')}." if known else "."),
-            scores["meaning"],
-            "Colour alone gets {:.0%} of images, and guessing {:.0%}.".format(*baselines),
-        ]
 
     def __repr__(self) -> str:
         findings = [f"Audit: {title}" for title in self.about["training"]["findings"]]
@@ -171,6 +139,8 @@ def load_model(path: str | Path) -> Model:
         if name not in SOURCES or source["sha256"] != SOURCES[name].sha256:
             raise InputError(f"{path} needs other weights for {name}. Upgrade rockutils.")
     settings = {k: tuple(v) if isinstance(v, list) else v for k, v in about["settings"].items()}
-    classifier, familiarity = model_class(str(settings.pop("kind")))(**settings), Familiarity()
-    classifier.state_, familiarity.state_ = part("classifier", arrays), part("familiarity", arrays)
+    classifier = model_class(str(settings.pop("kind"))).restore(
+        settings, part("classifier", arrays)
+    )
+    familiarity = Familiarity(part("familiarity", arrays))
     return Model(classifier, familiarity, about, part("split", arrays))

@@ -11,7 +11,9 @@ import numpy as np
 from rockutils import store
 from rockutils.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+#: The texture features of format 1, which did not state them.
+FIRST_RECIPE: dict[str, Any] = {"blocks": (5, 7, 9, 11), "all_tiles": True}
 
 
 def write(path: Path, about: dict[str, Any], arrays: store.Arrays) -> None:
@@ -21,6 +23,18 @@ def write(path: Path, about: dict[str, Any], arrays: store.Arrays) -> None:
         np.savez(file, allow_pickle=False, about=np.frombuffer(text, np.uint8), **arrays)
         file.flush()
         os.fsync(file.fileno())
+
+
+def _from_format_1(about: dict[str, Any], arrays: store.Arrays) -> None:
+    """Add what format 2 states. Format 1 knows only those training images that it compares with."""
+    parts = ["familiarity"]
+    if about["settings"]["kind"] == "Texture":
+        about["settings"] |= FIRST_RECIPE
+        parts.append("classifier")
+    for part in parts:
+        arrays |= {f"{part}.{name}": np.array(value) for name, value in FIRST_RECIPE.items()}
+    about["scores"]["notes"] = []
+    arrays["split.identity"] = arrays["familiarity.identity"]
 
 
 def read(path: Path) -> tuple[dict[str, Any], store.Arrays]:
@@ -36,6 +50,8 @@ def read(path: Path) -> tuple[dict[str, Any], store.Arrays]:
         raise InputError(
             f"{path} is damaged, or is not a rockutils model. Copy it again, or train it again."
         ) from None
-    if version != FORMAT:
+    if version == 1:
+        _from_format_1(about, arrays)
+    elif version != FORMAT:
         raise InputError(f"{path} has format {version}, not {FORMAT}. Upgrade rockutils.")
     return about, arrays

@@ -1,6 +1,7 @@
 """A fitted classifier as one ONNX graph, from pixels to probabilities."""
 
-import itertools
+from collections.abc import Callable
+from typing import Any
 
 import cv2
 import numpy as np
@@ -9,29 +10,29 @@ from rockutils.classifier import Classifier
 from rockutils.data.images import Size
 from rockutils.errors import InputError, UnavailableError
 from rockutils.texture import tiles
+from rockutils.texture.features import add_patch_tokens
 from rockutils.texture.graph import Graph
 
 
-def _texture(model: Classifier, size: Size) -> tuple[Graph, str]:
-    graph, state = Graph((1, *size, 3)), model.state_
-    grids = tiles.pyramid(size, state["levels"].item())
+def _texture(model: Any, size: Size) -> tuple[Graph, str]:
+    graph, state, recipe = Graph((1, *size, 3)), model.state_, model.recipe
+    levels = tiles.pyramid(size, recipe.levels)
     planes = graph("Transpose", graph.floats("pixels"), perm=[0, 3, 1, 2])
-    levels, places, numbers = [], [], itertools.count()
-    for rows, columns in grids:
+    resized, places = [], []  # each level's pixels in a row, and their numbers as an image
+    for level in levels:
         # Resizing is linear, so its effect on the identity matrix does it to any image.
-        shape = rows * tiles.TILE[0], columns * tiles.TILE[1]
-        method = tiles.interpolation(size[0], rows)
+        method = tiles.interpolation(size[0], level)
         down, across = (
             cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=method)
-            for old, new in zip(size, shape, strict=True)
+            for old, new in zip(size, level.size, strict=True)
         )
-        level = graph("MatMul", graph("MatMul", down, planes), across.T)
-        levels.append(graph("Reshape", level, [3, -1]))
-        places.append(np.fromiter(numbers, int, shape[0] * shape[1]).reshape(shape))
-    x = graph("Clip", graph("Round", graph("Concat", *levels, axis=1)), 0.0, 255.0)
-    tokens = tiles.add_patch_tokens(
-        graph, graph("Gather", graph("Transpose", x), tiles.split(places))
-    )
+        image = graph("MatMul", graph("MatMul", down, planes), across.T)
+        resized.append(graph("Reshape", image, [3, -1]))
+        first = sum(np.size(each) for each in places)
+        places.append(first + np.arange(np.prod(level.size)).reshape(level.size))
+    x = graph("Clip", graph("Round", graph("Concat", *resized, axis=1)), 0.0, 255.0)
+    x = graph("Gather", graph("Transpose", x), tiles.split(places, levels, recipe.all_tiles))
+    tokens = add_patch_tokens(graph, x, recipe.blocks)
     mean = graph("ReduceMean", tokens, [0, 2])
     variance = graph("ReduceMean", graph("Pow", graph("Sub", tokens, mean), 2.0), [0, 2])
     features = graph("Flatten", graph("Concat", mean, graph("Sqrt", variance), axis=1))
@@ -39,23 +40,34 @@ def _texture(model: Classifier, size: Size) -> tuple[Graph, str]:
     return graph, graph("Mul", scores, state["sharpness"])
 
 
-def _networks(model: Classifier) -> tuple[Graph, str]:
-    """Convert a model's Keras part, and return its logits or, for FSHNet, its features."""
+def _converted(function: Callable, size: Size) -> tuple[Graph, str]:
+    """Convert a TensorFlow function of one image."""
     try:
         import tf2onnx
     except ImportError:
         raise UnavailableError("This model needs a converter. Run `pip install tf2onnx`.") from None
     from rockutils.models.runtime import tf
 
-    size, function = model.whole_network()
     pixels = tf.TensorSpec((1, *size, 3), tf.uint8, name="pixels")
     traced = tf.function(function, input_signature=[pixels], autograph=False)
     converted = tf2onnx.convert.from_function(traced, [pixels], opset=18)[0]
     return Graph(converted), converted.graph.output.pop().name
 
 
-def _fshnet(model: Classifier) -> tuple[Graph, str]:
-    (graph, x), state = _networks(model), model.state_
+def _network(model: Any) -> tuple[Graph, str]:
+    graph, x = _converted(model.whole(model.route_.outputs[0]), model.front_.size)
+    return graph, graph("Log", graph("Add", x, 1e-30)) if model.ends_in_softmax else x
+
+
+def _fshnet(model: Any) -> tuple[Graph, str]:
+    from rockutils.models.backbones import pooled_features
+    from rockutils.models.runtime import tf
+
+    def frozen(pixels: tf.Tensor) -> tf.Tensor:
+        return tf.concat([pooled_features(b, "float32")(pixels) for b in model.backbones], axis=1)
+
+    network, state = model.extractor_, model.state_
+    graph, x = _converted(network.whole(network.features_) if model.epochs else frozen, (224, 224))
     x = graph("Gather", x, state["kept"], axis=1)
     x = graph("Div", graph("Sub", x, state["mean"]), state["scale"])
     margins = graph("Add", graph("MatMul", x, state["weights"]), state["intercepts"])
@@ -69,8 +81,12 @@ def _fshnet(model: Classifier) -> tuple[Graph, str]:
 def to_graph(model: Classifier, size: Size, sharpness: float) -> tuple[Graph, str]:
     """Return a graph and its probabilities. Only the texture model takes the given ``size``."""
     kind = type(model).__name__
-    if kind not in ("Texture", "FSHNet", "FineTuned"):
+    if kind == "Texture":
+        graph, logits = _texture(model, size)
+    elif kind == "FSHNet":
+        graph, logits = _fshnet(model)
+    elif hasattr(model, "model_"):
+        graph, logits = _network(model)
+    else:
         raise InputError(f"A {kind.lower()} model is a baseline and has no export. Train another.")
-    others = {"FSHNet": _fshnet, "FineTuned": _networks}
-    graph, logits = _texture(model, size) if kind == "Texture" else others[kind](model)
     return graph, graph("Softmax", graph("Mul", logits, float(sharpness)))

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 
-from rockutils.classifier import Majority
 from rockutils.data.colour import colour_numbers
-from rockutils.data.splits import make_folds
-from rockutils.scoring.fitting import splits
+from rockutils.data.splits import make_folds, splits
+from rockutils.models.baselines import Majority
 from rockutils.scoring.metrics import Predictions, compare, scores
 
 BASELINE = "commonest class"
@@ -42,7 +41,7 @@ def shortcuts(table: pd.DataFrame) -> pd.DataFrame:
     for name, x in _clues(table).items():
         results[name] = []
         for train, _, test in folds:
-            forest = ExtraTreesClassifier(30, min_samples_leaf=3, random_state=0, n_jobs=-1)
+            forest = ExtraTreesClassifier(30, min_samples_leaf=3, random_state=0)
             forest.fit(x.loc[train.index].to_numpy(float), train["label"])
             probabilities = forest.predict_proba(x.loc[test.index].to_numpy(float))
             results[name].append(Predictions(test, probabilities, np.array(forest.classes_, str)))

@@ -2,64 +2,74 @@
 
 import datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from rockutils.classifier import fit_sharpness
 from rockutils.data.collection import Source, scan_collection, usable
-from rockutils.data.groups import with_groups
-from rockutils.data.unlabelled import with_scale
+from rockutils.data.groups import grouped
+from rockutils.data.labels import with_scale
+from rockutils.data.pixels import identities
+from rockutils.data.splits import Split
 from rockutils.data.weights import SOURCES
-from rockutils.models.calibration import fit_sharpness
-from rockutils.models.names import DEFAULT, make_model
+from rockutils.models.names import DEFAULT, named
 from rockutils.plots.captions import caption
 from rockutils.plots.plates import remember_thumbnails
+from rockutils.scoring.fitting import fit
+from rockutils.scoring.metrics import Predictions
 from rockutils.slides.auditing import audit
 from rockutils.slides.evaluation import evaluate
 from rockutils.slides.model import Model
-from rockutils.study.record import data_hash, versions
+from rockutils.slides.provenance import data_hash, versions
 from rockutils.texture.familiarity import Familiarity
+from rockutils.texture.features import Recipe
+from rockutils.texture.model import Texture
+
+
+def _sharpness(classifier: Any, held_out: Predictions) -> float:
+    """Calibrate on the groups that the evaluation held out, unless the classifier is already."""
+    if getattr(classifier, "calibrated", False):
+        return 1.0
+    logs, rows = np.log(held_out.probabilities + 1e-12), held_out.rows
+    labels = pd.Index(held_out.classes).get_indexer(rows["label"])
+    return fit_sharpness(logs, labels, rows["group"].to_numpy(), usual=1)
 
 
 def train(
     source: Source | pd.DataFrame,
-    model: str = DEFAULT,
+    model: Any = DEFAULT,
     group_by: str | None = None,
     specimen_pattern: str | None = None,
     um_per_pixel: float | None = None,
     seed: int = 0,
+    layout: str | None = None,
+    scheduler: str = "",
 ) -> Model:
     """Audit a collection, cross-validate a model by group, and then fit it on everything.
 
     Parameters
     ----------
-    source, specimen_pattern
-        As for `load_collection`; or a table that it returned.
-    model, group_by, seed
+    source, specimen_pattern, layout
+        As for `load_collection`; or a table that it returned, whose groups are kept.
+    model, group_by, seed, scheduler
         As for `evaluate`.
     um_per_pixel
         The scale of the images that have none in the table. The model remembers it.
     """
-    classifier = make_model(model)
-    if isinstance(source, pd.DataFrame):
-        scanned = source.assign(problem="")
-    else:
-        scanned = scan_collection(source, specimen_pattern)
+    ((name, unfitted),) = named([(None, model)]).items()
+    scanned = scan_collection(source, specimen_pattern, layout)
     table = usable(with_scale(scanned, um_per_pixel))
     report = audit(scanned)
-    table = with_groups(table.assign(field=report.fields(table)), group_by)
-    evaluation = evaluate(table, model, seed=seed)
-    classifier.fit(table)
-    held_out, sharpness = evaluation.predictions[model], 1.0
-    if not classifier.calibrated:
-        logs, rows = np.log(held_out.probabilities + 1e-12), held_out.rows
-        sharpness = fit_sharpness(logs, classifier.numbers(rows["label"]), rows["group"], usual=1)
+    table = grouped(table.assign(field=report.fields(table)), group_by)
+    evaluation = evaluate(table, model, seed=seed, scheduler=scheduler)
+    classifier = fit(unfitted, Split(table, None, table[:0]))
     remember_thumbnails(table)
     networks = {"dinov2s", *getattr(classifier, "backbones", ())}
     about = {
-        "classes": classifier.classes_.tolist(),
-        "settings": classifier.settings(),
-        "sharpness": sharpness,
+        "classes": [str(label) for label in classifier.classes_],
+        "sharpness": _sharpness(classifier, evaluation.predictions[name]),
         "weights": {name: SOURCES[name]._asdict() for name in sorted(networks)},
         "images": {
             "height": int(table["height"].median()),
@@ -76,8 +86,12 @@ def train(
         "scores": evaluation.to_dict(),
     }
     names = table["name"].map(lambda name: Path(name).name if Path(name).anchor else name)
-    split = {"name": names.to_numpy(str), "specimen": table["specimen"].fillna("").to_numpy(str)}
-    familiarity = Familiarity().fit(table.assign(name=names))
-    return Model(
-        classifier, familiarity, about, split | {"fold": evaluation.folds[0]}, report, evaluation
-    )
+    split = {
+        "name": names.to_numpy(str),
+        "specimen": table["specimen"].fillna("").to_numpy(str),
+        "fold": evaluation.folds[0],
+        "identity": np.array(identities(table)),
+    }
+    recipe = classifier.recipe if type(classifier) is Texture else Recipe.fit(table)
+    familiarity = Familiarity.learn(table.assign(name=names), recipe)
+    return Model(classifier, familiarity, about, split, report, evaluation)

@@ -7,24 +7,39 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from unittest.mock import patch
+from typing import NamedTuple
 
 import papermill
-import psutil
+from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 
+from rockutils import machine
 from rockutils.errors import InputError
+from rockutils.scoring import cluster
 
 Parameters = dict[str, object]
-Job = tuple[Path, Parameters]
-SUMMARY = "10_results"  # reads what the other notebooks wrote
-#: Use this environment's own kernel, and print a line for each training run instead of bars.
-KERNEL = {"JUPYTER_PREFER_ENV_PATH": "1", "TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
+SUMMARY = "summary"  # the chain that reads what the other notebooks wrote
+#: A kernel's environment. It prints a line for each training run instead of bars.
+KERNEL = {"TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
 #: These libraries' threads spin while they wait for a core that another notebook is using.
 KERNEL |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
 KERNEL_BYTES = 5e9  # about the most that one kernel takes
+
+
+class Job(NamedTuple):
+    """A notebook to run. Those of one ``chain`` build on each other, and share a kernel."""
+
+    notebook: Path
+    parameters: Parameters
+    chain: str
+
+    @property
+    def name(self) -> str:
+        """The executed notebook's name, after its collection if it has only one."""
+        source = self.parameters["data"]
+        return self.notebook.stem + (f".{Path(source).stem}" if isinstance(source, str) else "")
 
 
 def say(text: str) -> None:
@@ -33,10 +48,12 @@ def say(text: str) -> None:
 
 
 @contextmanager
-def kernel() -> Iterator[AsyncKernelManager]:
+def kernel(scheduler: str = "") -> Iterator[AsyncKernelManager]:
     """Start a kernel that notebooks may use in turn, to import and build each network only once."""
-    manager = AsyncKernelManager(kernel_name="python3")
-    run_sync(manager.start_kernel)(extra_arguments=["--log-level=CRITICAL"])
+    own_python = KernelSpecManager(kernel_dirs=[])  # No installed kernel may stand in for it.
+    manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=own_python)
+    environment = os.environ | KERNEL | ({cluster.VARIABLE: scheduler} if scheduler else {})
+    run_sync(manager.start_kernel)(extra_arguments=["--log-level=CRITICAL"], env=environment)
     try:
         yield manager
     finally:
@@ -53,12 +70,12 @@ def _forget_variables(manager: AsyncKernelManager) -> None:
 
 def execute(
     notebook: Path, parameters: Parameters, output: Path, manager: AsyncKernelManager
-) -> None:
-    """Run one notebook from an empty namespace; name the cell and cause if it fails."""
+) -> dict:
+    """Run one notebook from an empty namespace, and return what it concluded."""
     output.parent.mkdir(parents=True, exist_ok=True)
     _forget_variables(manager)
     try:
-        papermill.execute_notebook(
+        executed = papermill.execute_notebook(
             notebook,
             output,
             parameters,
@@ -78,43 +95,34 @@ def execute(
             f"{notebook.name} was killed, most likely for lack of memory. Free some and run "
             "again; finished training runs are kept."
         ) from None
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    notes = [output.get("metadata", {}).get("rockutils") for output in outputs]
+    return next(filter(None, notes), {})
 
 
-def job_name(notebook: Path, parameters: Parameters) -> str:
-    """Name an executed notebook, after its collection if it has only one."""
-    source = parameters["data"]
-    return notebook.stem + (f".{Path(source).stem}" if isinstance(source, str) else "")
+def execute_all(jobs: Sequence[Job], folder: Path, scheduler: str = "") -> dict[str, dict]:
+    """Run the jobs into a folder, and return each one's seconds, finding and fits' origins.
 
-
-def _chains(jobs: Sequence[Job]) -> list[list[Job]]:
-    """List each collection's jobs, which build on each other, and then those that join them."""
-    chains: dict[str, list[Job]] = {}
-    for notebook, parameters in sorted(jobs, key=lambda job: not isinstance(job[1]["data"], str)):
-        source = parameters["data"]
-        key = source if isinstance(source, str) else notebook.stem
-        chains.setdefault(key, []).append((notebook, parameters))
-    return list(chains.values())
-
-
-def execute_all(jobs: Sequence[Job], folder: Path) -> dict[str, int]:
-    """Run the jobs, saving the executed notebooks in a folder, and return each one's seconds.
-
-    Each chain has a kernel of its own, since TensorFlow never gives back a network's memory.
-    Start-up, drawing and small layers leave cores idle, so two run side by side if there is room.
+    Each chain has a kernel of its own. Start-up, drawing and small layers leave cores idle, so
+    two run side by side if there is room.
     """
-    seconds: dict[str, int] = {}
+    results = {}
 
     def follow(chain: list[Job]) -> None:
-        with kernel() as manager:
+        with kernel(scheduler) as manager:
             for job in chain:
-                say(name := job_name(*job))
+                say(job.name)
                 started = time.perf_counter()
-                execute(*job, folder / f"{name}.ipynb", manager)
-                seconds[name] = round(time.perf_counter() - started)
+                notes = execute(job.notebook, job.parameters, folder / f"{job.name}.ipynb", manager)
+                results[job.name] = {"seconds": round(time.perf_counter() - started)} | notes
 
-    lanes = 2 if psutil.virtual_memory().available > 2 * KERNEL_BYTES else 1
-    with patch.dict(os.environ, KERNEL), ThreadPool(lanes) as pool:  # Ctrl-C ends its threads.
-        for last in (False, True):
-            stage = [job for job in jobs if (job[0].stem == SUMMARY) == last]
-            list(pool.imap_unordered(follow, _chains(stage)))
-    return dict(sorted(seconds.items()))
+    chains: dict[str, list[Job]] = {}
+    for job in jobs:
+        chains.setdefault(job.chain, []).append(job)
+    summary = chains.pop(SUMMARY, None)
+    lanes = 2 if machine.room_for(KERNEL_BYTES) >= 2 else 1
+    with ThreadPool(lanes) as pool:  # Ctrl-C ends its threads.
+        list(pool.imap_unordered(follow, chains.values()))
+    if summary:
+        follow(summary)
+    return dict(sorted(results.items()))

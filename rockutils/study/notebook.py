@@ -1,9 +1,9 @@
-"""What a notebook needs around its lesson: data at the profile's scale, and labelled outputs."""
+"""What a notebook needs around its lesson: data, splits, and labelled outputs."""
 
 import inspect
+import json
 import logging
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,22 +13,21 @@ from IPython import get_ipython
 from IPython.display import Code, Image, Markdown, display
 from matplotlib.figure import Figure
 
-from rockutils import store
-from rockutils.classifier import Classifier
+from rockutils import origins, store
 from rockutils.data import public
-from rockutils.data.collection import NAMES, load_collection
-from rockutils.data.groups import thin, with_groups
-from rockutils.data.splits import Split, holdout, make_folds
+from rockutils.data.collection import load_collection
+from rockutils.data.groups import joined, with_groups
+from rockutils.data.splits import Split, holdout, make_folds, splits
 from rockutils.data.tables import write_table
-from rockutils.errors import InputError
+from rockutils.errors import InputError, some
 from rockutils.models.names import make_model
 from rockutils.plots import captions, style
-from rockutils.scoring import fitting as runs
+from rockutils.scoring import fitting
 from rockutils.scoring.metrics import Predictions, in_percent
-from rockutils.study.parameters import check_injected
-from rockutils.study.profiles import PROFILES
+from rockutils.study import profiles, sweeps
 
 About: TypeAlias = pd.DataFrame | list[pd.DataFrame]
+RECORDED = ["profile", "data", "parameters"]  # the columns that every saved table ends with
 
 
 def _listed(about: About) -> list[pd.DataFrame]:
@@ -40,6 +39,12 @@ def show_source(function: Any) -> Code:
     return Code(inspect.getsource(function), language="python")
 
 
+def usual_runs() -> Path:
+    """Return ``runs/``: the checkout's for its own notebooks, else the working folder's."""
+    ours = Path.cwd().resolve().is_relative_to(public.home().resolve() / "notebooks")
+    return (public.home() if ours else Path.cwd()) / "runs"
+
+
 class Study:
     """A notebook's settings.
 
@@ -48,98 +53,107 @@ class Study:
     profile
         ``quick``, ``standard`` or ``paper``.
     out
-        Where figures and tables go; by default ``runs/PROFILE``.
+        Where figures and tables go; by default ``runs/PROFILE``. Those of a run with changed
+        parameters go into a folder of their own below it, under ``sweeps/``.
+    figure_format
+        ``pdf`` or ``svg`` also saves each figure in that format, without its caption.
+    notebook
+        The number of one of our notebooks, whose usual parameters are known.
     """
 
-    def __init__(self, profile: str = "quick", out: str = "", seed: int = 0):
-        if shell := get_ipython():
-            check_injected(shell.user_ns.get("In", []))
-        if profile not in PROFILES:
-            raise InputError(f"profile is {profile!r}. Choose from {', '.join(PROFILES)}.")
-        self.name, self.profile, self.seed = profile, PROFILES[profile], seed
-        self._cut_short = False  # until a thinned table is loaded
-        self.out = self.resolve(out or f"runs/{profile}")
-        if self.out.resolve() == (public.home() / "figures").resolve():
+    def __init__(
+        self,
+        profile: str = "quick",
+        out: str = "",
+        seed: int = 0,
+        figure_format: str = "png",
+        notebook: str = "",
+    ):
+        shell = get_ipython()
+        values, defaults = sweeps.parameters(shell.user_ns if shell else {}, notebook)
+        if profile not in profiles.PROFILES:
+            raise InputError(f"profile is {profile!r}. Choose from {', '.join(profiles.PROFILES)}.")
+        if figure_format not in profiles.FORMATS:
+            raise InputError(f"figure_format is {figure_format!r}. Choose png, pdf or svg.")
+        self.name, self.seed, self.figure_format = profile, seed, figure_format
+        self.profile = profiles.PROFILES[profile]
+        self.full = self.profile.full
+        self.shortened = ""  # A notebook says here what it cut, and its outputs repeat that.
+        self.parameters = values | {"profile": profile, "seed": seed}
+        self.parameters.pop("out", None)
+        root = Path(out).expanduser().absolute() if out else usual_runs() / profile
+        if root.resolve() == (public.home() / "figures").resolve():
             raise InputError("Only `rockutils run --out figures` may replace figures/.")
+        self.out = sweeps.folder_for(root, self.parameters, {"seed": 0} | defaults)
+        origins.used.clear()
         logging.basicConfig(format="  %(message)s")
-        runs.log.setLevel(os.environ.get("ROCKUTILS_LOG", "WARNING"))
+        fitting.log.setLevel(os.environ.get("ROCKUTILS_LOG", "WARNING"))
         plt.rcParams.update(style.settings())
 
-    @staticmethod
-    def resolve(path: str) -> Path:
-        """Start a relative path at the checkout, so that JupyterLab and papermill agree."""
-        return public.home() / Path(path).expanduser()
+    def load(self, data: str, split_by: str = "") -> pd.DataFrame:
+        """Load a whole collection and group it."""
+        table = with_groups(load_collection(data), split_by or None)
+        if sets := joined(table):
+            print(f"Joined, since they share a field: {some(' + '.join(ids) for ids in sets)}.")
+        return table
 
-    def load(self, data: str, split_by: str = "", whole: bool = False) -> pd.DataFrame:
-        """Load and group a collection, thinned as the profile says unless ``whole``."""
-        table = load_collection(data if data in NAMES else self.resolve(data))
-        if self.profile.thinning and not whole:
-            table, self._cut_short = thin(table, *self.profile.thinning, self.seed), True
-        return with_groups(table, split_by or None)
+    def load_for_grid(self, data: str, split_by: str = "") -> pd.DataFrame:
+        """Load a collection for the grid of networks, or a sample if the profile is not full."""
+        if self.full:
+            return self.load(data, split_by)
+        self.shortened = "a few epochs on a sample of the images"
+        shuffled = load_collection(data).sample(frac=1, random_state=self.seed)
+        sample = shuffled.groupby("label").head(profiles.SHORT_GRID_IMAGES).sort_index()
+        return with_groups(sample.reset_index(drop=True), split_by or None)
 
-    def model(self, name: str, **settings: Any) -> Classifier:
-        """Make a model with this profile's epochs and views and this study's seed."""
+    def model(self, name: str, **settings: Any) -> Any:
+        """Make a named model as this profile trains it, with this study's seed."""
         model = make_model(name)
-        if epochs := getattr(model, "epochs", 0):
-            epochs = min(epochs, self.profile.epochs or epochs)
-            model.set_params(epochs=epochs, views=self.profile.views, seed=self.seed)
-        if name == "texture" and self.profile.shortened:
-            model.set_params(levels=2, disturbed=16)
+        if getattr(model, "epochs", 0):
+            model.set_params(views=self.profile.views, seed=self.seed)
+        if not self.full and name == "fusion":
+            model.set_params(**profiles.SHORT_FUSION)
+        if not self.full and getattr(model, "head", "") == "flatten":
+            model.set_params(**profiles.SHORT_GRID)
         return model.set_params(**settings)
 
     def holdout(self, table: pd.DataFrame) -> Split:
         """Return the study's 70/10/20 split of a table."""
         return holdout(table, self.seed)
 
-    def trial(self, model: Classifier, table: pd.DataFrame) -> runs.Run:
+    def splits(self, table: pd.DataFrame, repeats: int = 1) -> list[Split]:
+        """Return the outer folds."""
+        return splits(table, make_folds(table, repeats, self.seed))
+
+    def trial(self, model: Any, table: pd.DataFrame) -> fitting.Run:
         """Fit on the 70/10/20 split, for curves and for the accuracy on each of its parts."""
-        return runs.run(model, self.holdout(table), Split._fields)
+        return fitting.run(model, self.holdout(table), Split._fields)
 
-    def splits(self, table: pd.DataFrame) -> list[Split]:
-        """Return the outer folds; or in a thinned study, to save time, only the 70/10/20 split."""
-        if self.profile.thinning:
-            return [self.holdout(table)]
-        return runs.splits(table, make_folds(table, seed=self.seed))
+    def cross_validate(self, model: Any, table: pd.DataFrame, repeats: int = 1) -> Predictions:
+        """Predict every image with a model that is fitted afresh on the other folds."""
+        return fitting.predict_splits(model, self.splits(table, repeats))
 
-    def assess(self, model: Classifier, table: pd.DataFrame) -> Predictions:
-        """Pool a model's test predictions over `splits`, fitting it afresh for each."""
-        if self.profile.thinning:
-            return self.trial(model, table).test
-        return self.cross_validate(model, table)
+    def assess(self, model: Any, table: pd.DataFrame) -> Predictions:
+        """Cross-validate a network; or, if the profile is not full, take its `trial`'s test."""
+        return self.cross_validate(model, table) if self.full else self.trial(model, table).test
 
-    def cross_validate(
-        self, model: Classifier, table: pd.DataFrame, repeats: int = 1
-    ) -> Predictions:
-        """Predict every image from the folds that do not hold it, whatever the profile."""
-        return runs.cross_validate(model, table, make_folds(table, repeats, self.seed))
-
-    def grid(self, names: Sequence[str], table: pd.DataFrame) -> dict[str, list[runs.Run]]:
-        """Train pairs of the grid as often as the profile says, with successive seeds."""
-        split, repeats = self.holdout(table), range(self.profile.repeats)
-        models = [  # Grad-CAM needs only the first Adam networks' weights, which are large.
-            self.model(name, seed=self.seed + n, keep=n == 0 and "adam" in name)
-            for name in names
-            for n in repeats
-        ]
-        finished = iter(runs.run_all([(model, split) for model in models]))
-        return {name: [next(finished) for _ in repeats] for name in names}
-
-    def repeats(self, name: str, table: pd.DataFrame) -> list[runs.Run]:
-        """Do what `grid` does for one pair."""
-        return self.grid([name], table)[name]
+    def _file(self, name: str, about: About) -> Path:
+        if isinstance(about, list):
+            return Path(name)
+        split_by = about.attrs["split_by"]
+        suffix = "" if split_by in ("specimen", "field") else f"_by_{split_by}"
+        return about.attrs["name"] / Path(name).with_stem(Path(name).stem + suffix)
 
     def path(self, name: str, about: About, plate: bool = False) -> Path:
         """Return where an output goes. Real plates have a folder of their own, outside git."""
-        first = _listed(about)[0]
-        folder = self.out / "plates" if plate and not first.attrs["synthetic"] else self.out
-        if isinstance(about, list):
-            return folder / name
-        split_by = about.attrs["split_by"]
-        suffix = "" if split_by in ("specimen", "field") else f"_by_{split_by}"
-        return folder / about.attrs["name"] / Path(name).with_stem(Path(name).stem + suffix)
+        real = plate and not _listed(about)[0].attrs["synthetic"]
+        return (self.out / "plates" if real else self.out) / self._file(name, about)
 
     def _profile_note(self) -> str:
-        return f"{self.name} profile" + (", cut short: not a result" * self._cut_short)
+        return f"{self.name} profile" + (f", shortened: {self.shortened}" if self.shortened else "")
+
+    def _recorded(self) -> str:
+        return json.dumps(self.parameters, default=str, ensure_ascii=False)
 
     def figure(
         self, figure: Figure, name: str, about: About, plate: bool = False, split: bool = True
@@ -151,22 +165,29 @@ class Study:
         """
         tables = _listed(about)
         lines = [*(captions.caption(table, split) for table in tables), self._profile_note()]
-        style.stamp(figure, lines, synthetic=any(table.attrs["synthetic"] for table in tables))
-        with store.atomic(path := self.path(f"{name}.png", about, plate)) as temporary:
-            figure.savefig(temporary)
+        path = self.path(f"{name}.png", about, plate)
+        style.settle(figure, synthetic=any(table.attrs["synthetic"] for table in tables))
+        if self.figure_format != "png":
+            entry = "Subject" if self.figure_format == "pdf" else "Description"
+            with store.atomic(path.with_suffix(f".{self.figure_format}")) as temporary:
+                figure.savefig(temporary, metadata={entry: self._recorded()})
+        style.stamp(figure, lines)
+        with store.atomic(path) as temporary:
+            figure.savefig(temporary, metadata={"Description": self._recorded()})
         display(Image(filename=path, width=round(figure.bbox.width), alt=figure.get_suptitle()))
         plt.close(figure)
 
     def table(
         self, table: pd.DataFrame, name: str, about: About, split: bool = True
     ) -> pd.DataFrame:
-        """Save a table with its collection, split and size, and return it for reading."""
-        described = (captions.caption(each, split) for each in _listed(about))
-        source = {"profile": self._profile_note(), "data": "; ".join(described)}
-        named = table.index.names != [None]
-        write_table(
-            table.reset_index(drop=not named).assign(**source), self.path(f"{name}.csv", about)
+        """Save a table with its collection, split, size and parameters; return it for reading."""
+        described = "; ".join(captions.caption(each, split) for each in _listed(about))
+        source = dict(
+            zip(RECORDED, [self._profile_note(), described, self._recorded()], strict=True)
         )
+        named = table.index.names != [None]
+        saved = table.reset_index(drop=not named).assign(**source)
+        write_table(saved, self.path(f"{name}.csv", about))
         shown = in_percent(table)
         return shown.rename(index=captions.display_name) if named else shown
 
@@ -179,10 +200,23 @@ class Study:
         path = self.path(f"{name}.csv", about)
         if not self.has(name, about):
             raise InputError(f"{path} is missing. Run the earlier notebooks with these settings.")
-        return pd.read_csv(path).drop(columns=["profile", "data"], errors="ignore")
+        return pd.read_csv(path).drop(columns=RECORDED, errors="ignore")
+
+    def show_standard(self, name: str, about: About, columns: str = "") -> None:
+        """Where this run does less, show the committed table, or its ``columns`` by a pattern."""
+        path = public.home() / "figures" / self._file(f"{name}.csv", about)
+        public_data = all(table.attrs.get("original") is not None for table in _listed(about))
+        if not self.full and public_data and path.exists():
+            table = pd.read_csv(path, index_col=0)
+            print(f"Committed, from the {table['profile'].iloc[0]}. {table['data'].iloc[0]}")
+            table = table.drop(columns=RECORDED, errors="ignore").filter(regex=columns or ".")
+            display(in_percent(table).rename(index=captions.display_name))
 
     def conclude(self, text: str) -> None:
-        """Show a finding that the notebook worded from its results."""
-        warning = "\n\n*This run was cut short. It shows the method; do not quote its numbers.*"
+        """Show a finding that the notebook worded from its results, and hand it to the runner."""
         safe = text.replace("<", "&lt;").replace("$", r"\$").replace("[", r"\[")
-        display(Markdown(safe + warning * self._cut_short))
+        if self.shortened:
+            safe += f"\n\n*This lesson was shortened: {self.shortened}. Do not quote its numbers.*"
+        used = sorted(origins.used.items())
+        trained = [{"date": date, "commit": commit, "fits": n} for (date, commit), n in used]
+        display(Markdown(safe), metadata={"rockutils": {"finding": text, "trained": trained}})

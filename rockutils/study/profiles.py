@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+FORMATS = "png", "pdf", "svg"  # of figures
+
 
 @dataclass(frozen=True)
 class Profile:
@@ -9,30 +11,26 @@ class Profile:
 
     Parameters
     ----------
-    thinning
-        The most groups of each class and images of each group; None for all images. A thinned
-        study scores its networks on one held-out set instead of cross-validating them.
-    epochs
-        A cap on the papers' epochs; None for no cap.
+    full
+        Whether every network is trained in every fold. If not, FSHNet's backbones stay frozen,
+        a lesson trains one network on one split, and the two costliest lessons are shortened.
     views
-        Cached augmented views of each image; None for a fresh view in every epoch.
+        Stored augmented views of each image; None for a fresh view in every epoch.
     repeats
         How many times each network and optimizer of the grid is trained.
     """
 
-    thinning: tuple[int, int] | None
-    epochs: int | None
+    full: bool
     views: int | None
     repeats: int
 
-    @property
-    def shortened(self) -> bool:
-        """Whether data or epochs are cut, so that scores show the method and prove nothing."""
-        return bool(self.thinning or self.epochs)
-
 
 PROFILES = {
-    "quick": Profile(thinning=(6, 2), epochs=2, views=1, repeats=1),
-    "standard": Profile(thinning=None, epochs=None, views=4, repeats=1),
-    "paper": Profile(thinning=None, epochs=None, views=None, repeats=5),
+    "quick": Profile(full=False, views=4, repeats=1),
+    "standard": Profile(full=True, views=4, repeats=1),
+    "paper": Profile(full=True, views=None, repeats=5),
 }
+#: What a profile that is not full shortens: the fusion, and the grid with its images of each class.
+SHORT_FUSION = {"size": (128, 128), "epochs": 6, "views": 0}
+SHORT_GRID = {"epochs": 5, "views": 1}
+SHORT_GRID_IMAGES = 40

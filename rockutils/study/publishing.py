@@ -21,25 +21,25 @@ PLATES = {
 }
 
 
-def check(profile: str, split_by: str, tables: Sequence[pd.DataFrame]) -> None:
+def check(profile: str, split_by: str, seed: int, tables: Sequence[pd.DataFrame]) -> None:
     """Refuse a run that is not the study itself."""
     verified = [table.attrs["name"] for table in tables if table.attrs["original"]]
-    if PROFILES[profile].shortened or split_by or set(verified) != set(public.SOURCES):
+    if not PROFILES[profile].full or split_by or seed or set(verified) != set(public.SOURCES):
         raise InputError(
             "Only a standard or paper run on the three verified original collections, with the "
-            "usual splits, may replace figures/. Choose another --out."
+            "usual splits and seed, may replace figures/. Choose another --out."
         )
 
 
-def prepare(run: Path, figures: Path, profile: str, seed: int, partial: bool) -> None:
+def prepare(run: Path, figures: Path, profile: str, partial: bool) -> None:
     """Start a run's folder from nothing, or from figures/ if only some notebooks will run."""
     if not partial:
         shutil.rmtree(run, ignore_errors=True)
-    elif (record := figures / "run.json").exists():
-        old = json.loads(record.read_text(encoding="utf-8"))
-        if (old["profile"], old["seed"]) != (profile, seed):
+    elif (figures / "run.json").exists():
+        old = json.loads((figures / "run.json").read_text(encoding="utf-8"))
+        if old["profile"] != profile:
             raise InputError(
-                f"figures/ holds the {old['profile']} profile with seed {old['seed']}. Give the "
+                f"figures/ holds the {old['profile']} profile. Give the "
                 "same, or leave out --only to replace it all."
             )
         shutil.copytree(figures, run, dirs_exist_ok=True)

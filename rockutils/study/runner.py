@@ -1,12 +1,13 @@
 """Run the study: choose its data, run its notebooks, and publish the figures."""
 
-import os
 import shutil
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
-from unittest.mock import patch
 
+import pandas as pd
+
+from rockutils import origins
 from rockutils.data import public
 from rockutils.data.collection import NAMES, load_collection, locate
 from rockutils.data.groups import with_groups
@@ -14,9 +15,13 @@ from rockutils.data.splits import make_folds
 from rockutils.data.weights import gather
 from rockutils.errors import InputError, UnavailableError
 from rockutils.scoring import cluster
-from rockutils.study import publishing
-from rockutils.study.kernels import Job, Parameters, execute_all, say
-from rockutils.study.record import commit, write_record
+from rockutils.study import publishing, sweeps
+from rockutils.study.kernels import SUMMARY, Job, Parameters, execute_all, say
+from rockutils.study.notebook import usual_runs
+from rockutils.study.profiles import PROFILES
+from rockutils.study.record import write_record
+
+TRAINING = {"02", "03", "04", "06"}  # the notebooks that train networks in every profile
 
 
 def notebook_folder() -> Path:
@@ -55,34 +60,63 @@ def choose_sources(data: str | None) -> tuple[list[str], str]:
     return fshnet, grid
 
 
-def plan(fshnet: list[str], grid: str, split_by: str) -> Iterator[Job]:
-    """Yield each notebook with its data, once for each collection that it studies."""
+def plan(fshnet: list[str], grid: str, split_by: str, full: bool) -> Iterator[Job]:
+    """Yield each notebook with its data, once for each collection that it studies.
+
+    A profile that is not ``full`` teaches on one collection, and measures on those of FSHNet.
+    """
     every = list(dict.fromkeys([*fshnet, grid]))
-    each: list[Parameters] = [{"data": source, "split_by": split_by} for source in fshnet]
+    taught, measured = (fshnet, every) if full else (fshnet[-1:], fshnet)
+    each: list[Parameters] = [{"data": source, "split_by": split_by} for source in taught]
+    by_group: list[Parameters] = (
+        [{"data": fshnet[-1], "split_by": ""}] if full and grid != fshnet[-1] else []
+    )
     special: dict[str, list[Parameters]] = {
         "00": [{"data": every}],
-        "01": [{"data": source, "split_by": split_by} for source in every[::-1]],
-        "03": [{"data": grid}],
-        "06": [{"data": grid, "fusion_data": fshnet[0], "fusion_split_by": split_by}],
+        "01": [
+            {"data": source, "split_by": split_by} for source in (every[::-1] if full else taught)
+        ],
+        "03": [{"data": grid}, *by_group],
+        "06": [{"data": grid, "fusion_data": taught[0], "fusion_split_by": split_by}],
         "08": [{"data": fshnet, "grid_data": grid}],
-        "09": [{"data": every, "tuned_on": fshnet, "stressed": fshnet[-1]}],
+        "09": [{"data": measured, "tuned_on": fshnet, "stressed": fshnet[-1]}],
         "10": [{"data": fshnet, "grid_data": grid, "split_by": split_by}],
         "11": [{"data": grid if every == [grid] else "synthetic"}],
+        "12": [{"data": fshnet[-1]}],
     }
+    jobs = []
     for notebook in sorted(notebook_folder().glob("[0-9][0-9]_*.ipynb")):
-        yield from ((notebook, parameters) for parameters in special.get(notebook.name[:2], each))
+        number = notebook.name[:2]
+        for parameters in special.get(number, each):
+            source = parameters["data"]
+            if number == "10":
+                chain = SUMMARY
+            elif full:
+                chain = source if isinstance(source, str) else "together"
+            else:  # The two chains then share no costly work.
+                chain = "networks" if number in TRAINING else "features"
+            jobs.append(Job(notebook, parameters, chain))
+    yield from sorted(jobs, key=lambda job: job.chain == "together")
 
 
 def _jobs(planned: Iterable[Job], only: Container[str], **settings: object) -> list[Job]:
-    return [(path, given | settings) for path, given in planned if path.name[:2] in only]
+    chosen = [job for job in planned if job.notebook.name[:2] in only]
+    return [job._replace(parameters=job.parameters | settings) for job in chosen]
 
 
-def _draw_twins(folder: Path, only: Sequence[str], seed: int) -> None:
+def _draw_twins(folder: Path, only: Sequence[str]) -> None:
     """Draw the plates again on synthetic sections, so that figures/ can show what they are like."""
     twins, numbers = folder / "twins", set(only) & set(publishing.PLATES)
-    planned = plan(["synthetic"], "synthetic", "")
-    execute_all(_jobs(planned, numbers, profile="quick", out=str(twins), seed=seed), twins)
+    planned = plan(["synthetic"], "synthetic", "", full=False)
+    execute_all(_jobs(planned, numbers, profile="quick", out=str(twins)), twins)
     publishing.keep_twins(twins, folder)
+
+
+def _check_own(data: str, table: pd.DataFrame, split_by: str, target: Path) -> None:
+    """Say now, not after an hour, if a collection cannot be split or would take in our figures."""
+    if target.resolve().is_relative_to(locate(data).resolve()):
+        raise InputError(f"{target} is inside the collection. Choose another --out.")
+    make_folds(with_groups(table, split_by or None))
 
 
 def run_study(
@@ -93,31 +127,38 @@ def run_study(
     only: Sequence[str] = (),
     seed: int = 0,
     scheduler: str = "",
+    figure_format: str = "png",
 ) -> Path:
     """Run the notebooks, or ``only`` those with the given numbers, and return their folder."""
     numbers = [path.name[:2] for path in sorted(notebook_folder().glob("*.ipynb"))]
-    if unknown := set(only := [number.zfill(2) for number in only]) - set(numbers):
+    chosen = [number.zfill(2) for number in only] or numbers
+    if unknown := set(chosen) - set(numbers):
         raise InputError(f"There is no notebook {min(unknown)}. Choose from {', '.join(numbers)}.")
     if scheduler:  # Say now if it does not answer.
         cluster.connect(scheduler).close()
+    started = time.perf_counter()
+    origins.commit()  # It is remembered, in case the checkout moves on during the run.
     fshnet, grid = choose_sources(data)
     tables = [load_collection(source) for source in dict.fromkeys([*fshnet, grid])]
-    usual = public.home() / "runs" / (f"{profile}-{tables[0].attrs['name']}" if data else profile)
+    usual = usual_runs() / (f"{profile}-{tables[0].attrs['name']}" if data else profile)
     target = Path(out).expanduser().absolute() if out else usual
-    folder, partial, only = target, bool(only), only or numbers
-    if official := target.resolve() == (public.home() / "figures").resolve():
-        publishing.check(profile, split_by, tables)
-        publishing.prepare(folder := public.home() / "runs/figures", target, profile, seed, partial)
-    if data:  # Say now, not after an hour, if the collection cannot be split.
-        make_folds(with_groups(tables[0], split_by or None))
-    gather()
-    jobs = _jobs(plan(fshnet, grid, split_by), only, profile=profile, out=str(folder), seed=seed)
-    started, source = time.perf_counter(), commit()
-    with patch.dict(os.environ, {cluster.VARIABLE: scheduler} if scheduler else {}):
-        seconds = execute_all(jobs, folder / "notebooks")
-    write_record(folder / "run.json", profile, seed, source, tables, seconds)
+    official = target.resolve() == (public.home() / "figures").resolve()
+    root = public.home() / "runs/figures" if official else target
     if official:
-        _draw_twins(folder, only, seed)
+        publishing.check(profile, split_by, seed, tables)
+        publishing.prepare(root, target, profile, partial=bool(only))
+    if data:
+        _check_own(data, tables[0], split_by, target)
+    gather()
+    planned = plan(fshnet, grid, split_by, PROFILES[profile].full)
+    settings = {"profile": profile, "out": str(root), "seed": seed, "figure_format": figure_format}
+    folder = sweeps.folder_for(root, {"seed": seed}, {"seed": 0})
+    results = execute_all(_jobs(planned, chosen, **settings), folder / "notebooks", scheduler)
+    write_record(folder / "run.json", profile, seed, tables, results)
+    if official:
+        _draw_twins(folder, chosen)
         publishing.publish(folder, target, numbers)
     say(f"Finished in {time.perf_counter() - started:.0f} s.")
-    return target
+    if "10_results" in results:
+        say(f"\n{results['10_results']['finding']}\n")
+    return target if official else folder

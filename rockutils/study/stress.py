@@ -2,21 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from sklearn.datasets import load_sample_images
 
-from rockutils.classifier import Classifier
 from rockutils.data.camera import rephotograph
-from rockutils.data.collection import as_files
-from rockutils.data.images import files, read_image
+from rockutils.data.images import read_image
+from rockutils.data.pixels import as_rows, files
 from rockutils.data.splits import Split
-from rockutils.scoring.metrics import Predictions, mean_interval
+from rockutils.scoring.intervals import mean_interval
+from rockutils.scoring.metrics import Predictions
 from rockutils.texture.familiarity import Familiarity
+from rockutils.texture.features import Recipe, texture_features
+from rockutils.texture.model import Texture
 
 
 def _twice_as_close(pixels: np.ndarray) -> np.ndarray:
@@ -42,24 +42,19 @@ CHANGES: dict[str, tuple[Callable[[np.ndarray], np.ndarray], float]] = {
 }
 
 
-def _answers(model: Classifier, images: list[np.ndarray], scale: object = np.nan) -> np.ndarray:
-    with TemporaryDirectory() as folder:
-        return model.predict_proba(as_files(images, folder).assign(um_per_pixel=scale))
-
-
-def other_cameras(model: Classifier, test: pd.DataFrame) -> dict[str, Predictions]:
+def other_cameras(model: Texture, test: pd.DataFrame) -> dict[str, Predictions]:
     """Predict the test images after each change; also with the new scale given, if that helps."""
     originals, results = [read_image(*file) for file in files(test)], {}
     for name, (change, factor) in CHANGES.items():
         changed, scale = [change(pixels) for pixels in originals], test["um_per_pixel"].to_numpy()
-        results[name] = Predictions(test, _answers(model, changed), model.classes_)
-        if factor != 1 and model.knows_scale:
-            told = _answers(model, changed, factor * scale)
+        results[name] = Predictions(test, model.predict_proba(changed), model.classes_)
+        if factor != 1 and np.isfinite(model.recipe.side):
+            told = model.predict_proba(as_rows(changed).assign(um_per_pixel=factor * scale))
             results[f"{name}, scale given"] = Predictions(test, told, model.classes_)
     return results
 
 
-def hiding(model: Classifier, test: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
+def hiding(model: Texture, test: pd.DataFrame, seed: int = 0) -> pd.DataFrame:
     """Measure the fall in an answer's probability when a quarter of the image is hidden.
 
     The cells of an 8 x 8 grid that have the most evidence, or random ones, are painted over with
@@ -67,14 +62,14 @@ def hiding(model: Classifier, test: pd.DataFrame, seed: int = 0) -> pd.DataFrame
     """
     random, labels = np.random.default_rng(seed), model.predict(test)
     hidden: dict[str, list[np.ndarray]] = {"marked": [], "random": []}
-    for file, heat in zip(files(test), model.evidence(test, labels) or [], strict=True):
+    for file, heat in zip(files(test), model.evidence(test, labels), strict=True):
         ranks = np.argsort(-cv2.resize(heat, (8, 8), interpolation=cv2.INTER_AREA).ravel())
         for name, order in (("marked", ranks), ("random", random.permutation(64))):
             sources = random.choice(order[16:], 16, replace=False)
             hidden[name].append(_painted_over(read_image(*file), order[:16], sources))
     own = np.arange(len(test)), model.numbers(labels)
     before = model.predict_proba(test)[own]
-    falls = {name: before - _answers(model, images)[own] for name, images in hidden.items()}
+    falls = {name: before - model.predict_proba(images)[own] for name, images in hidden.items()}
     falls["marked minus random"] = falls["marked"] - falls["random"]
     rows = [mean_interval("fall", values, test["group"]) for values in falls.values()]
     return pd.DataFrame(rows, pd.Index(list(falls), name="hidden")).assign(scored_images=len(test))
@@ -102,21 +97,21 @@ def not_rock(seed: int = 0) -> list[np.ndarray]:
     return [*pictures, page, random.integers(0, 256, page.shape, np.uint8)]
 
 
-def flagged(
-    familiarity: Familiarity, splits: list[Split], others: Mapping[str, pd.DataFrame]
-) -> pd.DataFrame:
+def flagged(splits: list[Split], others: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """Return the share that is called unfamiliar of each kind of image, over the folds."""
     flags: dict[str, list[np.ndarray]] = {}
-    with TemporaryDirectory() as folder:
-        others = {**others, "Not rock": as_files(not_rock(), folder)}
-        for train, _, test in splits:
-            fitted = clone(familiarity).fit(train)
-            for name, rows in {"Unseen groups": test, **others}.items():
-                flags.setdefault(name, []).append(fitted.predict(rows))
-            for label, rows in test.groupby("label"):
-                if (rest := train[train["label"] != label])["group"].nunique() > 1:
-                    without = clone(familiarity).fit(rest)
-                    flags.setdefault("A class left out", []).append(without.predict(rows))
+    others = {**others, "Not rock": as_rows(not_rock())}
+    recipe = Recipe.fit(splits[0].train)
+    features = {name: texture_features(rows, recipe) for name, rows in others.items()}
+    for train, _, test in splits:
+        fitted = Familiarity.learn(train, recipe)
+        for name, x in {"Unseen groups": texture_features(test, recipe), **features}.items():
+            flags.setdefault(name, []).append(fitted.far(x))
+        for label, rows in test.groupby("label"):
+            rest = train[train["label"] != label]
+            if rest["group"].nunique() > 1:
+                without = Familiarity.learn(rest, recipe)
+                flags.setdefault("A class left out", []).append(without.predict(rows))
     table = pd.DataFrame({"flagged": {n: np.concatenate(f).mean() for n, f in flags.items()}})
     sizes = [len(others[n]) if n in others else sum(map(len, f)) for n, f in flags.items()]
     return table.assign(scored_images=sizes).rename_axis("images")

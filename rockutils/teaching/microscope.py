@@ -9,9 +9,8 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
-from rockutils import store
-from rockutils.data.collection import as_files
-from rockutils.data.images import files, read_image
+from rockutils.data.images import read_image
+from rockutils.data.pixels import as_rows, files
 from rockutils.data.synthetic import LIGHTS, Section
 from rockutils.errors import InputError
 from rockutils.models.names import MIN_CONFIDENCE
@@ -57,11 +56,10 @@ def microscope(model: Model, specimen: Section | pd.DataFrame) -> ipywidgets.Wid
     @functools.lru_cache(maxsize=256)
     def look(light: str, place: str) -> str:
         pixels, classes = views[light][place](), model.classifier.classes_
-        with store.scratch() as folder:
-            table = as_files([pixels], folder)
-            probabilities, strange = model.answer(table)
-            verdict = verdicts(probabilities, strange, classes, MIN_CONFIDENCE).iloc[0]
-            maps = model.classifier.evidence(table, [verdict["label"]]) or []
+        table = as_rows([pixels])
+        probabilities, strange = model.answer(table)
+        verdict = verdicts(probabilities, strange, classes, MIN_CONFIDENCE).iloc[0]
+        maps = model.evidence(table, [verdict["label"]])
         pixels = np.asarray(ImageOps.contain(Image.fromarray(pixels), (300, 300)))
         return render(
             "microscope",

@@ -28,7 +28,7 @@ class Engine:
     Parameters
     ----------
     identity
-        Whatever decides the graph.
+        Whatever decides the graph, besides our code; None for a graph that is not to be kept.
     build
         Returns the graph as bytes. It is called only if the store does not have it.
     dtype
@@ -48,7 +48,8 @@ class Engine:
             return {"bytes": np.frombuffer(compiled.export_model().getbuffer(), np.uint8)}
 
         machine = openvino.__version__, processor(), __cpu_features__
-        saved = store.cached("engines", [identity, settings, machine], compile_graph)
+        inputs = None if identity is None else [identity, settings, machine]
+        saved = store.cached("engines", inputs, compile_graph)
         self._compiled = core.import_model(openvino.Tensor(saved["bytes"]), "CPU", settings)
         self._memory = saved  # The compiled graph reads its weights from here.
 

@@ -5,80 +5,75 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.metrics import euclidean_distances
 
-from rockutils.data.groups import grouped
-from rockutils.data.images import identities
+from rockutils.data.pixels import identities
 from rockutils.data.splits import folds_in_turn
-from rockutils.texture.features import column_spread, texture_features, working_scale
-from rockutils.texture.tiles import COLUMNS
+from rockutils.store import Arrays
+from rockutils.texture.features import Recipe, column_spread, texture_features
 
 MOST_REFERENCES = 3000
-#: Distance in all columns notices another microscope; in the last block's, another subject.
-VIEWS = COLUMNS.ravel(), COLUMNS[:, -1].ravel()
+FALSE_ALARMS = 0.06  # the share of held-out training images that are called unfamiliar
 
 
-def _distances(features: np.ndarray, references: np.ndarray, view: np.ndarray) -> np.ndarray:
+def _distances(features: np.ndarray, references: np.ndarray, columns: np.ndarray) -> np.ndarray:
     references = references.astype(np.float32)
     mean, spread = references.mean(axis=0), column_spread(references)
-    return euclidean_distances(*(((x - mean) / spread)[:, view] for x in (features, references)))
+    ours, theirs = (features - mean) / spread, (references - mean) / spread
+    return euclidean_distances(ours[:, columns.ravel()], theirs[:, columns.ravel()])
 
 
-def _nearest(features: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """Return the distance to the nearest reference in each view, (images, views)."""
-    blocks = np.array_split(features, -(-len(features) // 4096))
-    return np.block([[_distances(b, references, v).min(1)[:, None] for v in VIEWS] for b in blocks])
+def _nearest(features: np.ndarray, references: np.ndarray, recipe: Recipe) -> np.ndarray:
+    """Return two distances to the nearest reference, (images, 2).
+
+    That in all columns notices another microscope; that in the last block's, another subject.
+    """
+    views = recipe.columns, recipe.columns[:, -1]
+    return np.column_stack([_distances(features, references, view).min(axis=1) for view in views])
 
 
 @dataclass(repr=False, eq=False)
-class Familiarity(BaseEstimator):
-    """Flags images that lie farther from the training images than a new specimen usually does.
+class Familiarity:
+    """Flags images that lie farther from the training images than a new specimen usually does."""
 
-    Parameters
-    ----------
-    false_alarms
-        The share of held-out training images that are called unfamiliar.
-    levels
-        As in `Texture`, whose features it shares.
-    """
+    state_: Arrays
 
-    false_alarms: float = 0.06
-    levels: int = 3
-
-    def fit(self, table: pd.DataFrame) -> Self:
+    @classmethod
+    def learn(cls, table: pd.DataFrame, recipe: Recipe) -> Self:
         """Remember up to 3,000 images, and how far each held-out group lies from the others."""
-        table = grouped(table).sort_values(["label", "group"], kind="stable")
-        scale = working_scale(table, self.levels)
+        table = table.sort_values(["label", "group"], kind="stable")
         table = table.iloc[np.unique(np.linspace(0, len(table) - 1, MOST_REFERENCES).round())]
-        features = texture_features(table, scale)
-        texts = {
-            name: table[name].fillna("").to_numpy(str) for name in ("name", "label", "specimen")
-        }
-        folds = folds_in_turn(texts["label"], groups := table["group"].to_numpy(), 10)
-        distances = np.vstack([_nearest(features[held], features[~held]) for held in folds])
+        features = texture_features(table, recipe)
+        state = {n: table[n].fillna("").to_numpy(str) for n in ("name", "label", "specimen")}
+        state |= {"group": table["group"].to_numpy(), "identity": np.array(identities(table))}
+        folds = folds_in_turn(state["label"], state["group"], 10)
+        distances = np.vstack([_nearest(features[held], features[~held], recipe) for held in folds])
         usual = np.quantile(distances, 0.9, axis=0) + 1e-6
-        limit = np.quantile((distances / usual).max(axis=1), 1 - self.false_alarms)
-        self.state_ = scale | texts | {"references": features, "limits": usual * limit}
-        self.state_ |= {"group": groups, "identity": np.array(identities(table))}
-        return self
+        limit = np.quantile((distances / usual).max(axis=1), 1 - FALSE_ALARMS)
+        return cls(state | recipe.arrays() | {"references": features, "limits": usual * limit})
 
-    def strangeness(self, table: pd.DataFrame) -> np.ndarray:
-        """Return how far each image is from the training images; above 1 is unfamiliar."""
-        distances = _nearest(texture_features(table, self.state_), self.state_["references"])
-        return (distances / self.state_["limits"]).max(axis=1)
+    @property
+    def recipe(self) -> Recipe:
+        """How its features are made."""
+        return Recipe.of(self.state_)
+
+    def far(self, features: np.ndarray) -> np.ndarray:
+        """Say whether each image is unfamiliar, from its features."""
+        distances = _nearest(features, self.state_["references"], self.recipe)
+        return (distances > self.state_["limits"]).any(axis=1)
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         """Say whether each image is unfamiliar."""
-        return self.strangeness(table) > 1
+        return self.far(texture_features(table, self.recipe))
 
     def similar(self, table: pd.DataFrame, count: int = 3) -> list[list[dict[str, str]]]:
         """List each image's nearest training images: one to a group, and none from its own."""
         columns = ["name", "label", "identity", "specimen", "group"]
         known = pd.DataFrame({name: self.state_[name] for name in columns})
-        features = texture_features(table, self.state_)
-        distances = _distances(features, self.state_["references"], VIEWS[0])
-        found, ids = [], known["specimen"].str.split("/").str[-1]  # without a class folder
+        features = texture_features(table, self.recipe)
+        distances = _distances(features, self.state_["references"], self.recipe.columns)
+        ids = known["specimen"].str.split("/").str[-1]  # without a class folder
+        found = []
         for row, identity, specimen in zip(
             distances, identities(table), table["specimen"], strict=True
         ):

@@ -9,13 +9,19 @@ import pandas as pd
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
-from rockutils.classifier import Classifier
-from rockutils.data.images import digests, files, read_image
+from rockutils.classifier import Classifier, fit_sharpness
+from rockutils.data.images import read_image
+from rockutils.data.pixels import Images, files, in_memory
 from rockutils.data.splits import folds_in_turn
-from rockutils.models.calibration import fit_sharpness
-from rockutils.store import Arrays
-from rockutils.texture import tiles
-from rockutils.texture.features import column_spread, extents, texture_features, working_scale
+from rockutils.store import Arrays, digests
+from rockutils.texture.features import (
+    BLOCKS,
+    LEVELS,
+    Recipe,
+    column_spread,
+    contributions,
+    texture_features,
+)
 
 USUAL_SHARPNESS = 8.0  # for scores that are near 1 for the right class and 0 for the others
 MOST_VIEWS = 12
@@ -63,44 +69,57 @@ class Texture(Classifier):
         quality. The head learns to give those changes no weight.
     most_views
         The most images that one group is worth.
+    blocks
+        The blocks of DINOv2 that are read, from 0 to 11.
+    all_tiles
+        Whether to describe every tile of each level, or only two. It takes three times as long.
     """
 
-    levels: int = 3
+    levels: int = LEVELS
     all_statistics: bool = True
     image_noise: float = 0.02
     group_noise: float = 0.1
     disturbed: int = 128
     most_views: int = MOST_VIEWS
+    blocks: tuple[int, ...] = BLOCKS
+    all_tiles: bool = False
 
     def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
-        scale, groups = working_scale(table, self.levels), table["group"].to_numpy()
-        features = texture_features(table, scale)
-        shifts = self._shifts(table, features, scale)
+        recipe = Recipe.fit(table, self.levels, self.blocks, self.all_tiles)
+        groups = table["group"].to_numpy()
+        features = texture_features(table, recipe)
+        shifts = self._shifts(table, features, recipe)
+        used = slice(None) if self.all_statistics else recipe.columns[0, -1]
         scores = np.zeros((len(labels), labels.max() + 1))
         fair = np.zeros(len(labels), bool)  # A class's only group cannot test that class.
         for held in folds_in_turn(labels, groups, 5):
             if len(set(labels[~held])) > 1:
-                head = self._solve(features[~held], labels[~held], groups[~held], shifts)
+                head = self._solve(features[~held], labels[~held], groups[~held], shifts, used)
                 scores[held] = features[held] @ head["weights"] + head["bias"]
                 fair[held] = np.isin(labels[held], labels[~held])
         sharpness = fit_sharpness(scores[fair], labels[fair], groups[fair], USUAL_SHARPNESS)
-        head = self._solve(features, labels, groups, shifts)
-        return scale | head | {"sharpness": np.array(sharpness)}
+        head = self._solve(features, labels, groups, shifts, used)
+        return recipe.arrays() | head | {"sharpness": np.array(sharpness)}
 
-    def _shifts(self, table: pd.DataFrame, features: np.ndarray, scale: Arrays) -> np.ndarray:
+    def _shifts(self, table: pd.DataFrame, features: np.ndarray, recipe: Recipe) -> np.ndarray:
         """Return how features move under another camera, weighted as ``disturbed`` rows."""
         if not self.disturbed:
             return features[:0]
         # Choosing and seeding by checksum lets overlapping folds share these through the store.
-        seeds = np.array([int(digest[:12], 16) for digest in digests(table["path"])])
+        checksums = [] if in_memory(table) else digests(table["path"])
+        seeds = np.array([int(checksum[:12], 16) for checksum in checksums] or range(len(table)))
         chosen = np.argsort(seeds)[: self.disturbed]
-        moved = texture_features(table.iloc[chosen], scale, seeds[chosen].tolist())
+        moved = texture_features(table.iloc[chosen], recipe, seeds[chosen].tolist())
         return (moved - features[chosen]) * (self.disturbed / len(chosen)) ** 0.5
 
     def _solve(
-        self, features: np.ndarray, labels: np.ndarray, groups: np.ndarray, shifts: np.ndarray
+        self,
+        features: np.ndarray,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        shifts: np.ndarray,
+        used: slice | np.ndarray,
     ) -> Arrays:
-        used = slice(None) if self.all_statistics else tiles.COLUMNS[0, -1]
         x, count = features[:, used], len(labels)
         mean, spread = x.mean(axis=0), column_spread(x)
         rows = np.zeros((count + len(shifts), len(mean) + 1), np.float32)
@@ -117,17 +136,25 @@ class Texture(Classifier):
         weights[used] = solution[:-1] / spread[:, None]
         return {"weights": weights, "bias": solution[-1] - mean @ weights[used]}
 
-    def predict_proba(self, table: pd.DataFrame) -> np.ndarray:
-        scores = texture_features(table, self.state_) @ self.state_["weights"] + self.state_["bias"]
+    @property
+    def recipe(self) -> Recipe:
+        """How this fitted model makes its features."""
+        return Recipe.of(self.state_)
+
+    def from_features(self, features: np.ndarray) -> np.ndarray:
+        """Return the probabilities of images that have been described already."""
+        scores = features @ self.state_["weights"] + self.state_["bias"]
         return softmax(self.state_["sharpness"] * scores.astype(float), axis=1)
 
-    def evidence(self, table: pd.DataFrame, labels: Any) -> list[np.ndarray]:
-        maps = []
-        parts = files(table), extents(table, self.state_), self.numbers(labels)
+    def _probabilities(self, table: pd.DataFrame) -> np.ndarray:
+        return self.from_features(texture_features(table, self.recipe))
+
+    def evidence(self, table: Images, labels: Any) -> list[np.ndarray]:
+        table, maps = self._rows(table), []
+        parts = files(table), self.recipe.extents(table), self.numbers(labels)
         for file, extent, number in zip(*parts, strict=True):
-            pixels = read_image(*file)
-            grids = tiles.pyramid(pixels.shape, self.state_["levels"].item(), extent)
-            heat = tiles.contributions(pixels, grids, self.state_["weights"][:, number])
+            weights = self.state_["weights"][:, number]
+            heat = contributions(read_image(*file), self.recipe, extent, weights)
             heat = cv2.GaussianBlur(heat, (0, 0), 1)  # Single patches are noisy.
             maps.append((heat - heat.min()) / (np.ptp(heat) or 1))
         return maps

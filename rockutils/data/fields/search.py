@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 from threadpoolctl import threadpool_limits
 
-from rockutils import store
+from rockutils import machine, store
 from rockutils.data import images
 from rockutils.data.fields import matching
 from rockutils.data.fields.copies import SKETCH_SIZE, fingerprint, is_copy, unit
@@ -92,7 +92,7 @@ def find_fields(paths: Sequence[str | Path], bits: Sequence[int] | None = None) 
     if not len(paths):
         return Fields(np.zeros(0, int), np.zeros(0, int), np.zeros(0, bool), np.zeros((0, 2), int))
     # Working in the order of the files' contents makes every tie fall the same way.
-    _, order, rank = np.unique(images.digests(paths), return_index=True, return_inverse=True)
+    _, order, rank = np.unique(store.digests(paths), return_index=True, return_inverse=True)
     count = int(np.clip(KEYPOINT_BUDGET // len(order), *KEYPOINT_RANGE))
     files = [(paths[i], 16 if bits is None else bits[i]) for i in order]
     views, sketches, palettes, has_overlay = zip(*_read_all(files, count), strict=True)
@@ -121,9 +121,11 @@ def _start_worker() -> None:
 
 def _read_all(files: list[tuple[str | Path, int]], count: int) -> Iterator[tuple]:
     """Read in processes: describing is many small array steps, for which threads would queue."""
-    workers = min(joblib.cpu_count(), 1 + len(files) // IMAGES_FOR_A_PROCESS)
+    largest = max(np.prod(images.image_size(path)) for path, _ in files)
+    room = max(1, machine.room_for(2 * images.BYTES_A_PIXEL * float(largest)))
+    workers = min(joblib.cpu_count(), room, 1 + len(files) // IMAGES_FOR_A_PROCESS)
     pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker)
-    with store.progress(len(files), "finding fields") as bar:
+    with machine.progress(len(files), "finding fields") as bar:
         for result in pool(joblib.delayed(_read)(*file, count) for file in files):
             bar.update()
             yield result
