@@ -9,7 +9,7 @@ import pandas as pd
 
 from rockutils.study.record import hardware
 
-NAMES = ["relieff", "finetune", "fshnet", "gradcam", "default", "startup"]
+NAMES = ["relieff", "finetune", "fshnet", "gradcam", "default", "texture", "startup"]
 NAMES += ["quick", "standard", "scaling", "predict"]
 
 

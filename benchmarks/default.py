@@ -11,14 +11,17 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.timing import Row, python
-from rockutils import evaluate, load_collection, store
+from rockutils import evaluate, load_collection, store, with_groups
 from rockutils.data.splits import make_folds
 from rockutils.data.weights import weights_file
 
 
 def rows(large: bool) -> Iterator[Row]:
     """Unless ``large``, fastai trains only the first fold, and its time is multiplied by five."""
-    table, work = load_collection("sycamore"), "`rockutils evaluate sycamore`, five folds"
+    table, work = (
+        with_groups(load_collection("sycamore")),
+        "`rockutils evaluate sycamore`, five folds",
+    )
     peer = os.environ.get("FASTAI_PYTHON") or (find_spec("fastai") and sys.executable)
     with store.scratch() as folder:
         ours, _ = python("-m", "rockutils", "evaluate", "sycamore", cache=folder)

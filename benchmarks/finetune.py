@@ -1,57 +1,78 @@
-"""Fine-tune each backbone and the fusion for 20 epochs, from files, in a new process."""
+"""Fine-tune each backbone and the fusion on sycamore, from files, in a new process.
 
-from collections.abc import Iterator
+Unless ``large``, each side trains for two epochs, and the second one's time stands for the rest.
+"""
+
+import time
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import Row, cold, timed
-from rockutils import load_collection, make_model
-from rockutils.data.splits import holdout
+from benchmarks.timing import Row, cold
+from rockutils import load_collection, make_model, with_groups
+from rockutils.data.splits import Split, holdout
 
 MODELS = "vgg16", "efficientnetv2b0", "resnet50", "densenet121", "inceptionv3", "fusion"
+EPOCHS = 20
 
 
-def _ours(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
-    seconds, model = timed(make_model(name, keep=False).fit, train)
-    return seconds, model.score(test, test["label"])
+def _ours(name: str, train: pd.DataFrame, epochs: int, clock: object) -> Callable:
+    from rockutils import KerasClassifier
+
+    named = make_model(name)
+    model = KerasClassifier(named.build, epochs, callbacks=[clock], views=named.views)
+    return model.fit(train).predict
 
 
-def _keras(name: str, train: pd.DataFrame, test: pd.DataFrame) -> tuple[float, float]:
+def _keras(name: str, train: pd.DataFrame, epochs: int, clock: object) -> Callable:
     """Decode once, augment in a prefetching tf.data pipeline, and call ``fit``."""
     from benchmarks import plain
     from rockutils.models.runtime import keras, layers, tf
 
     classes, labels = np.unique(train["label"], return_inverse=True)
     settings = make_model(name)
+    keras.utils.set_random_seed(0)
+    whole = plain.network(settings.backbones, len(classes))
+    model = keras.Model(whole.input, whole.output[0])
+    steps = [layers.RandomFlip(), layers.RandomRotation(20 / 360), layers.RandomZoom(0.1)]
+    steps += [layers.RandomTranslation(0.1, 0.1), layers.RandomBrightness(0.05)]
+    augment = layers.Pipeline(steps)
+    data = tf.data.Dataset.from_tensor_slices((plain.read(train["path"]), labels))
+    data = data.shuffle(len(labels)).batch(settings.batch_size)
+    data = data.map(lambda x, y: (augment(x), y), num_parallel_calls=2).prefetch(2)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # Its thread can add five seconds to an epoch.
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model.compile(keras.optimizers.Adam(settings.learning_rate), loss)
+    model.fit(
+        data.with_options(options), epochs=epochs, callbacks=[clock], verbose=0, shuffle=False
+    )
+    return lambda test: classes[model.predict(plain.read(test["path"]), verbose=0).argmax(axis=1)]
 
-    def fit() -> keras.Model:
-        keras.utils.set_random_seed(0)
-        whole = plain.network(settings.backbones, len(classes))
-        model = keras.Model(whole.input, whole.output[0])
-        steps = [layers.RandomFlip(), layers.RandomRotation(20 / 360), layers.RandomZoom(0.1)]
-        steps += [layers.RandomTranslation(0.1, 0.1), layers.RandomBrightness(0.05)]
-        augment = layers.Pipeline(steps)
-        data = tf.data.Dataset.from_tensor_slices((plain.read(train["path"]), labels))
-        data = data.shuffle(len(labels)).batch(settings.batch_size)
-        data = data.map(lambda x, y: (augment(x), y), num_parallel_calls=tf.data.AUTOTUNE)
-        loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
-        model.compile(keras.optimizers.Adam(settings.learning_rate), loss)
-        model.fit(data.prefetch(tf.data.AUTOTUNE), epochs=settings.epochs, verbose=0, shuffle=False)
-        return model
 
-    seconds, model = timed(fit)
-    logits = model.predict(plain.read(test["path"]), verbose=0)
-    return seconds, np.mean(classes[logits.argmax(axis=1)] == test["label"])
+def _measure(side: Callable, name: str, split: Split, large: bool) -> tuple[float, float]:
+    """Return the seconds for all the epochs and, if they were all run, the test accuracy."""
+    if side is _keras:
+        import tensorflow  # noqa: F401  Imported before rockutils does, it keeps its defaults.
+    from rockutils.models.runtime import keras
+
+    train, _, test = split
+    ends = [time.perf_counter()]
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    epochs = EPOCHS if large else 2
+    predict = side(name, train, epochs, clock)
+    seconds = ends[-1] - ends[0] + (EPOCHS - epochs) * (ends[-1] - ends[-2])
+    return seconds, np.mean(predict(test) == test["label"]) if large else np.nan
 
 
 def rows(large: bool) -> Iterator[Row]:
-    """Both sides are scored on the test specimens of the 70/10/20 split."""
-    source = "sycamore" if large else "nanjing"
-    train, _, test = holdout(load_collection(source))
-    train = train if large else train.sample(64, random_state=0)
+    """Both sides train on the 70/10/20 split by specimen."""
+    split = holdout(with_groups(load_collection("sycamore")))
     for name in MODELS:
-        (ours, right), (theirs, their_right) = (cold(f, name, train, test) for f in (_ours, _keras))
-        check = f"{right:.1%} against {their_right:.1%} of {len(test)} unseen images right"
-        work = f"Fine-tune `{name}`, {len(train)} `{source}` images"
+        ours, right = cold(_measure, _ours, name, split, large)
+        theirs, their_right = cold(_measure, _keras, name, split, large)
+        check = f"{right:.1%} against {their_right:.1%} of unseen images right"
+        check = check if large else f"two epochs timed, scaled to {EPOCHS}"
+        work = f"Fine-tune `{name}`, {len(split.train)} `sycamore` images"
         yield Row(work, ours, "Keras `fit`", theirs, check)

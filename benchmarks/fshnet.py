@@ -7,9 +7,10 @@ import numpy as np
 
 from benchmarks import plain
 from benchmarks.timing import Row, timed
-from rockutils import load_collection, make_model, store
-from rockutils.data.images import parallel, read_resized
+from rockutils import load_collection, make_model, store, with_groups
+from rockutils.data.images import read_resized
 from rockutils.data.splits import holdout
+from rockutils.machine import parallel
 from rockutils.models.svm import svm_probabilities
 from rockutils.scoring.fitting import fit
 
@@ -21,9 +22,9 @@ def rows(large: bool) -> Iterator[Row]:
     """
     read = partial(read_resized, size=plain.SIZE)
     for source in ("nanjing", "sycamore"):
-        table = load_collection(source)
+        table = with_groups(load_collection(source))
         model = fit(make_model("fshnet"), split := holdout(table))
-        network = plain.network(model.backbones, len(model.classes_), model.network().state_)
+        network = plain.network(model.backbones, len(model.classes_), model.extractor_.saved()[1])
         new = table.drop(split.train.index)
 
         def keras(paths: list[str], model=model, network=network) -> np.ndarray:

@@ -28,7 +28,7 @@ def rows(large: bool) -> Iterator[Row]:
     for name in ("vgg16", "densenet121"):
         with store.scratch():
             model = make_model(name, epochs=1, views=0).fit(known)
-            network = plain.network((name,), len(model.classes_), model.state_)
+            network = plain.network((name,), len(model.classes_), model.saved()[1])
             last = network.get_layer("vgg16_features_28").output if name == "vgg16" else None
             explainer = keras.Model(
                 network.input, [network.output[0], network.output[2] if last is None else last]

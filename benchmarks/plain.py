@@ -3,10 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from rockutils.data.images import parallel
+from rockutils.machine import parallel
 from rockutils.models.architectures import STAGES
 from rockutils.models.backbones import pretrained, scaled
-from rockutils.models.heads import pooled_head
 from rockutils.models.layers import Pretrained
 from rockutils.models.runtime import KerasTensor, keras, layers
 
@@ -46,7 +45,8 @@ def network(backbones: tuple[str, ...], classes: int, tuned: dict | None = None)
         for stage in STAGES[name]:
             x = stage(Stock(name, "float32", epsilon, thawed=stage is STAGES[name][-1]), x)
         maps.append(x)
-    features, logits = pooled_head(maps, classes, 256, 0)
+    features = layers.Concatenate()([layers.GlobalAveragePooling2D()(x) for x in maps])
+    logits = layers.Dense(classes)(layers.Dense(256, activation="relu")(features))
     model = keras.Model(pixels, [logits, features, *maps])
     head = iter(range(4))
     for variable in model.trainable_weights if tuned else []:

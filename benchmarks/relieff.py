@@ -8,15 +8,14 @@ import numpy as np
 import skrebate
 
 from benchmarks.timing import Row, timed
-from rockutils import ReliefF, load_collection
-from rockutils.models.activations import frozen_features
+from rockutils import Features, ReliefF, load_collection
 
 
 def _features(count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return real FSHNet features of three classes, blended in pairs to make enough rows."""
     table = load_collection("sycamore")
     table = table[table["label"].isin(table["label"].unique()[:3])]
-    x = np.hstack([frozen_features(table, b, (224, 224)) for b in ("vgg16", "efficientnetv2b0")])
+    x = np.hstack([Features(b).transform(table) for b in ("vgg16", "efficientnetv2b0")])
     random = np.random.default_rng(0)
     first, second = random.integers(len(x), size=(2, count))
     share = random.uniform(0, 0.3, (count, 1)).astype(np.float32)

@@ -42,7 +42,7 @@ def command_row(size: str, scratch: Path, command: str, *arguments: object) -> R
 def _grid_memory(repeats: int = 4) -> list[float]:
     """Return the gigabytes in use after each repeat of one network's four optimizers."""
     study, peaks = Study(), []
-    split = study.holdout(study.load("sycamore"))
+    split = study.holdout(study.load_for_grid("sycamore"))
     for seed in range(repeats):
         run_all([(study.model(f"inceptionv3-{o}", seed=seed, keep=False), split) for o in RATES])
         peaks.append(psutil.Process().memory_info().rss / 1e9)

@@ -4,14 +4,12 @@ Set EARLIER_CHECKOUT to that checkout's folder. Both use this environment's pack
 """
 
 import os
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.timing import Row, python
+from benchmarks.timing import Row, commit_of, python
 from rockutils import store
 
 HERE = Path(__file__).parent
@@ -19,9 +17,11 @@ HERE = Path(__file__).parent
 
 def _train(checkout: Path) -> tuple[float, np.ndarray]:
     """Return a checkout's seconds from an empty store, and its labels for the test images."""
-    with store.scratch() as folder, patch.dict(os.environ, PYTHONPATH=str(checkout)):
+    with store.scratch() as folder:
         grid, labels = HERE.parent / "figures/alteration/grid_by_image.csv", folder / "labels.npy"
-        return python(HERE / "with_checkout.py", grid, labels, cache=folder)[0], np.load(labels)
+        return python(HERE / "with_checkout.py", grid, labels, cache=folder, checkout=checkout)[
+            0
+        ], np.load(labels)
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -30,7 +30,6 @@ def rows(large: bool) -> Iterator[Row]:
     if not (earlier := os.environ.get("EARLIER_CHECKOUT")):
         yield Row(work, ours)
         return
-    commit = subprocess.check_output(["git", "-C", earlier, "rev-parse", "--short", "HEAD"])
     theirs, expected = _train(Path(earlier).absolute())
     check = f"the same label for {np.sum(labels == expected)} of {len(labels)}"
-    yield Row(work, ours, f"rockutils at `{commit.decode().strip()}`", theirs, check)
+    yield Row(work, ours, commit_of(Path(earlier)), theirs, check)

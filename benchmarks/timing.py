@@ -41,8 +41,7 @@ def timed(function: Callable, *arguments: Any) -> tuple[float, Any]:
 
 
 def _in_empty_store(function: Callable, *arguments: Any) -> Any:
-    with store.scratch() as folder:
-        os.environ["ROCKUTILS_CACHE"] = str(folder)
+    with store.scratch():
         return function(*arguments)
 
 
@@ -52,9 +51,18 @@ def cold(function: Callable, *arguments: Any) -> Any:
         return pool.submit(_in_empty_store, function, *arguments).result()
 
 
-def python(*arguments: object, cache: Path | None = None) -> tuple[float, float]:
+def python(
+    *arguments: object, cache: Path | None = None, checkout: Path | None = None
+) -> tuple[float, float]:
     """Run Python to its end. Return its seconds, and the gigabytes of its largest process."""
     environment = os.environ | ({"ROCKUTILS_CACHE": str(cache)} if cache else {})
+    environment |= {"PYTHONPATH": str(checkout)} if checkout else {}
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     seconds, kilobytes = subprocess.check_output(command, env=environment).split()[-2:]
     return float(seconds), float(kilobytes) / 1e6
+
+
+def commit_of(checkout: Path) -> str:
+    """Name another checkout as a baseline."""
+    command = ["git", "-C", checkout, "rev-parse", "--short", "HEAD"]
+    return f"rockutils at `{subprocess.check_output(command, text=True).strip()}`"

@@ -158,7 +158,8 @@ def speed() -> str:
         table[name] = table[name].map(lambda s: f"{s:,.{2 * (s < 10)}f}", na_action="ignore")
     table["ratio"] = ratio.map("{:,.1f}x".format, na_action="ignore")
     times = {"seconds": "Seconds", "baseline": "Baseline", "baseline_seconds": "Its seconds"}
-    text = _markdown(table, work="Work", **times, ratio="Ratio", check="Check")
+    table["precision"] = table["hardware"].str.extract(r"(b?float\d+)")[0]
+    text = _markdown(table, work="Work", **times, ratio="Ratio", check="Check", precision="CPU")
     sizes = table["work"].str.extract(r"^Fine-tune .*, (.*)")[0]
     means = ratio.groupby(sizes, sort=False).agg(gmean)
     mean = " and ".join(f"{value:.1f}x on {size}" for size, value in means.items())

@@ -1,10 +1,12 @@
 """Fixtures: a private store, and the real collections where they are on disk."""
 
+import ast
 import os
 import shutil
 from pathlib import Path
 
 import matplotlib
+import nbformat
 import pytest
 from PIL import Image
 
@@ -55,3 +57,31 @@ def table(sections):
 def folder(sections, tmp_path):
     """Return a copy of the sections that a test may spoil."""
     return Path(shutil.copytree(sections, tmp_path / "slides"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Return the folder of released files and cases that lies beside the checkout, or skip."""
+    root = Path(__file__).parents[2] / "shared"
+    if not (root / "released").is_dir():
+        pytest.skip("needs shared/released beside the checkout")
+    return root
+
+
+@pytest.fixture(scope="session")
+def lesson():
+    """Return a function that gives a notebook's imports, functions and some of its variables."""
+
+    def read(number, *variables, **given):
+        (path,) = (Path(__file__).parents[1] / "notebooks").glob(f"{number}_*.ipynb")
+        names = dict(given)
+        for cell in nbformat.read(path, 4).cells:
+            is_parameters = "parameters" in cell.metadata.get("tags", [])
+            for node in ast.parse(cell.source).body if cell.cell_type == "code" else []:
+                defines = isinstance(node, ast.Import | ast.ImportFrom | ast.FunctionDef)
+                wanted = isinstance(node, ast.Assign) and ast.unparse(node.targets) in variables
+                if is_parameters or defines or wanted:
+                    exec(ast.unparse(node), names)
+        return names
+
+    return read

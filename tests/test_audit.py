@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from rockutils import audit
+from rockutils import audit, load_collection
 from rockutils.cli import main
 
 
@@ -18,7 +18,9 @@ def test_planted_problems_are_found_and_no_file_is_changed(folder, tmp_path):
     assert main(["audit", str(folder), "--out", str(tmp_path / "out")]) == 0
     rows = pd.read_csv(tmp_path / "out/images.csv")
     assert list(rows) == ["path", "label", "specimen", "field", "problem"]
-    assert rows.set_index("path")["problem"].dropna().to_dict() == {
+    assert rows.set_index(rows["path"].str.removeprefix("../slides/"))[
+        "problem"
+    ].dropna().to_dict() == {
         "igneous/S0/empty.jpg": "unreadable: the file is empty",
         "igneous/S0/z_copy.png": "exact duplicate",
         "igneous/S3/z_small.jpg": "near duplicate",
@@ -58,3 +60,10 @@ def test_one_class_or_one_specimen_is_a_finding_and_not_a_crash(folder):
     report = audit(folder)
     assert "Only one class" in repr(report)
     assert "Only one specimen in Igneous" in report.html()
+
+
+@pytest.mark.filterwarnings("error::rockutils.errors.InputWarning")
+def test_the_audits_table_loads_back_from_where_it_was_written(folder, table, tmp_path):
+    audit(folder).save(tmp_path / "far" / "away")
+    again = load_collection(tmp_path / "far/away/images.csv")
+    pd.testing.assert_frame_equal(again[["label", "specimen"]], table[["label", "specimen"]])

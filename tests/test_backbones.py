@@ -5,9 +5,9 @@ import pytest
 
 from rockutils.data import weights
 from rockutils.errors import InputError, UnavailableError
+from rockutils.machine import precision
 from rockutils.models.architectures import STAGES
-from rockutils.models.backbones import extract_features, last_block, trunk
-from rockutils.models.runtime import keras
+from rockutils.models.backbones import backbone, extract_features
 
 REFERENCE = np.load(Path(__file__).parent / "data" / "backbone_features.npz")
 
@@ -30,12 +30,18 @@ def test_features_match_timm(name, size):
 
 
 @pytest.mark.parametrize("name", STAGES)
-def test_trunk_and_thawed_block_make_the_whole_network(name):
-    frozen = trunk(name, (162, 216))
-    whole = keras.Model(frozen.input, last_block(name, frozen.output))
+def test_thawed_blocks_change_nothing_until_they_are_trained(name):
+    with precision("float32"):
+        whole = backbone(name, (162, 216), thawed=2)
     assert error(np.mean(whole(pattern(162, 216)), axis=(1, 2)), name, (162, 216)) < 1e-3
     assert whole.trainable_weights
-    assert not frozen.trainable_weights
+
+
+def test_as_many_blocks_learn_as_are_thawed():
+    counts = [len(backbone("vgg16", (32, 32), thawed).trainable_weights) for thawed in (0, 1, 2)]
+    assert counts == [0, 6, 12]
+    with pytest.raises(InputError, match="from 0 to 5 blocks"):
+        backbone("vgg16", thawed=6)
 
 
 @pytest.mark.parametrize("images", [pattern(224, 224) / 255, pattern(224, 224)[0], pattern(20, 99)])

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from distributed import LocalCluster
 
-from rockutils import make_model, store
-from rockutils.classifier import Majority
+from rockutils import evaluate, make_model, store
 from rockutils.cli import main
 from rockutils.data.splits import Split, make_folds
-from rockutils.models.finetune import FineTuned
+from rockutils.models.baselines import Majority
+from rockutils.models.network import KerasClassifier
 from rockutils.scoring import cluster
 from rockutils.scoring import fitting as runs
 
@@ -25,12 +25,12 @@ def address():
 
 
 def test_workers_give_the_local_results_and_fill_the_store(address, table, monkeypatch):
-    small = {"size": (64, 64), "units": 16, "views": 1, "epochs": 1}
+    small = {"size": (32, 32), "units": 16, "views": 1, "epochs": 1}
     model, folds = make_model("vgg16", **small), make_folds(table) % 2
     with store.scratch():
         local = runs.cross_validate(model, table, folds)
     monkeypatch.setenv(cluster.VARIABLE, address)
-    monkeypatch.setattr(FineTuned, "_train", lambda *_: pytest.fail("trained here"))
+    monkeypatch.setattr(KerasClassifier, "_train", lambda *_: pytest.fail("trained here"))
     with store.scratch():
         remote = runs.cross_validate(model, table, folds)
         monkeypatch.delenv(cluster.VARIABLE)
@@ -58,6 +58,18 @@ def test_a_killed_worker_loses_only_its_current_job(address, table, tmp_path, mo
     shares = [run.test.probabilities[0, 0] for run in finished]
     assert shares == [(12 - n) / (36 - n) for n in range(6)]
     assert len(list(tmp_path.iterdir())) == 7
+
+
+def test_a_users_own_classifier_runs_on_the_workers(address, table):
+    here = os.getpid()
+
+    class Elsewhere(Majority):
+        def _learn(self, rows, labels):
+            assert os.getpid() != here
+            return super()._learn(rows, labels)
+
+    result = evaluate(table, Elsewhere(), scheduler=address)
+    assert result.comparisons.loc["majority", "difference"] == 0
 
 
 def test_a_bad_address_is_refused_before_any_work(capsys):

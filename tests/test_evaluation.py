@@ -7,11 +7,10 @@ import pytest
 
 from rockutils import evaluate, load_collection, make_model, with_groups
 from rockutils.cli import main
-from rockutils.data.splits import make_folds
-from rockutils.models import baselines as colour
+from rockutils.data.splits import make_folds, splits
+from rockutils.models import baselines
 from rockutils.models.baselines import Colour
-from rockutils.scoring.fitting import cross_validate, splits
-from rockutils.study.leakage import deal_labels, learning_curve
+from rockutils.scoring.fitting import cross_validate
 
 
 def test_json_has_the_promised_fields_and_the_baselines(sections, tmp_path, capsys):
@@ -53,10 +52,10 @@ def test_no_fit_sees_a_specimen_that_it_is_scored_on(table, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["synthetic", "nanjing"])
-def test_random_labels_fool_a_split_by_image_but_not_ours(name, real):
+def test_random_labels_fool_a_split_by_image_but_not_ours(name, real, lesson):
     if name != "synthetic":
         real(name)
-    dealt = deal_labels(with_groups(load_collection(name)))
+    dealt = lesson("08")["deal_labels"](with_groups(load_collection(name)))
     model, chance = make_model("efficientnetv2b0-frozen"), 1 / dealt["label"].nunique()
     by_image, by_specimen = (
         cross_validate(model, table, make_folds(table)).correct.mean()
@@ -66,21 +65,24 @@ def test_random_labels_fool_a_split_by_image_but_not_ours(name, real):
     assert by_specimen < chance + 0.15
 
 
-def test_a_learning_curve_scores_the_same_images_at_each_size(table):
-    curve = learning_curve(Colour(), splits(table, make_folds(table)), draws=2)
+def test_a_learning_curve_scores_the_same_images_at_each_size(table, lesson):
+    curve = lesson("08", frozen=Colour())["learning_curve"](splits(table, make_folds(table)))
     assert curve["scored_images"].to_dict() == {1: 36, 2: 36, 3: 36}
 
 
-def test_bad_input_is_one_line_on_standard_error(sections, capsys):
+def test_a_command_says_how_it_read_its_source_and_bad_input_is_one_line(sections, capsys):
     assert main(["evaluate", str(sections), "--model", "colour", "--group-by", "well"]) == 1
     printed = capsys.readouterr()
-    assert (printed.out, printed.err.count("\n")) == ("", 1)
-    assert "no column 'well'" in printed.err
+    read, classes, example, error = printed.err.splitlines()
+    assert (printed.out, read) == ("", f"Read {sections.name}: 36 images, 12 specimens.")
+    assert classes == "Classes: igneous (12), metamorphic (12), sedimentary (12)."
+    assert example == "For example, igneous/S0/PPL_0.png: class igneous, specimen S0."
+    assert "no column 'well'" in error
 
 
 def test_the_colour_baseline_learns_from_a_share_of_each_class(table, monkeypatch):
     seen = []
-    monkeypatch.setattr(colour, "fit_svm", lambda x, labels, *_: seen.append(labels) or {})
+    monkeypatch.setattr(baselines, "fit_svm", lambda x, labels, *_: seen.append(labels) or {})
     first, second, third = (rows for _, rows in table.groupby("label"))
     uneven = pd.concat([first, second, third.head(1)])  # 12, 12 and 1 images
     Colour(most_images=8).fit(uneven)

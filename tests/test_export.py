@@ -8,6 +8,7 @@ from onnx.reference import ReferenceEvaluator
 
 from rockutils import InputError, load_model, make_model, read_image
 from rockutils.cli import main
+from rockutils.data.outputs import is_export
 from rockutils.slides import exporting
 
 STORED = Path(__file__).parent / "data" / "format1"
@@ -16,6 +17,7 @@ STORED = Path(__file__).parent / "data" / "format1"
 def test_another_runtime_gets_the_models_answers_from_the_export(tmp_path):
     assert main(["export", str(STORED / "synthetic.model"), "--out", str(tmp_path / "m.onnx")]) == 0
     exported, model = onnx.load(tmp_path / "m.onnx"), load_model(STORED / "synthetic.model")
+    assert is_export(tmp_path / "m.onnx")
     facts = {entry.key: entry.value for entry in exported.metadata_props}
     assert json.loads(facts["classes"]) == list(model.classifier.classes_)
     image = STORED / "synthetic_metamorphic.png"
@@ -36,7 +38,9 @@ def test_fshnet_exports_with_its_tuned_network(table, tmp_path):
 
 def test_an_export_that_disagrees_is_not_written(table, tmp_path, monkeypatch):
     model = make_model(disturbed=0).fit(table)
-    monkeypatch.setattr(model, "predict_proba", lambda rows: np.full((len(rows), 3), 1 / 3))
+    monkeypatch.setattr(
+        type(model), "_probabilities", lambda _, rows: np.full((len(rows), 3), 1 / 3)
+    )
     with pytest.raises(InputError, match="differs from the model"):
         exporting.export(model, 1, (144, 192), tmp_path / "m.onnx")
     with pytest.raises(InputError, match="has no export"):

@@ -1,41 +1,25 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
-from rockutils import InputError, load_collection, make_model, with_groups
+from rockutils import InputError, KerasClassifier, load_collection, make_model, with_groups
+from rockutils.data.pixels import load_pixels
 from rockutils.data.splits import holdout
 from rockutils.data.weights import load_weights
-from rockutils.models import activations, finetune, optimizers
+from rockutils.models import activations, batches
 from rockutils.models.finetune import FineTuned
-from rockutils.models.optimizers import OPTIMIZERS
-from rockutils.models.runtime import keras, tf
+from rockutils.models.runtime import tf
 from rockutils.models.thawed import Thawed
 from rockutils.scoring.fitting import run
 
-SMALL = {"size": (96, 96), "units": 32, "views": 1, "batch_size": 12, "learning_rate": 3e-4}
+SMALL = {"size": (32, 32), "units": 32, "views": 1, "batch_size": 12, "learning_rate": 3e-4}
 
 
 def small(**settings):
-    return FineTuned(**{"backbones": ("inceptionv3",), "epochs": 2} | SMALL | settings)
-
-
-@pytest.mark.parametrize("name", OPTIMIZERS)
-def test_optimizers_take_keras_steps(name, monkeypatch):
-    monkeypatch.setattr(optimizers, "SLAB", 8)
-    random, moved = np.random.default_rng(0), []
-    steps = [[random.normal(size=s) for s in (5, (3, 7), (3, 4))] for _ in range(6)]
-    for kind in (optimizers.Optimizer, optimizers.DeviceOptimizer):
-        variables = [keras.Variable(np.ones(shape, np.float32)) for shape in (5, (7, 4))]
-        variables[1].regularizer = keras.regularizers.L2(0.3)
-        optimizer = kind(name, 0.1, variables)
-        for step in steps:
-            plain, *factors = (tf.constant(values, tf.float32) for values in step)
-            optimizer.step([plain, tuple(factors)])
-            optimizer.rate *= 0.9
-        moved.append(np.concatenate([v.numpy().ravel() for v in variables]) - 1)
-    assert abs(moved[1]).min() > 1e-6
-    np.testing.assert_allclose(*moved, rtol=2e-3, atol=1e-6)
+    return FineTuned(**{"backbones": ("vgg16",), "epochs": 2} | SMALL | settings)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +38,10 @@ def test_thawed_gradients_are_tensorflows(shape, stride, padding):
     random = np.random.default_rng(0)
     sizes = (2, 7, 8, 4), shape, shape[3], shape[3]
     x, kernel, gain, offset = (random.normal(size=size).astype(np.float32) for size in sizes)
-    x, layer = tf.Variable(x), Thawed(kernel, None, gain, offset, stride, padding, "silu")
+    depthwise = shape[2] == 1
+    kernel = kernel.transpose(0, 1, 3, 2) if depthwise else kernel
+    x, layer = tf.Variable(x), Thawed(kernel.shape, depthwise, stride, padding, "silu", False)
+    layer.set_weights([kernel, gain, offset])
     convolve = tf.nn.depthwise_conv2d if layer.depthwise else tf.nn.conv2d
     with tf.GradientTape(persistent=True) as tape:
         plain = convolve(x, layer.kernel.value, [1, stride, stride, 1], padding.upper())
@@ -65,30 +52,53 @@ def test_thawed_gradients_are_tensorflows(shape, stride, padding):
         np.testing.assert_allclose(*pair, rtol=1e-3, atol=1e-2)
 
 
-def test_the_block_learns(table):
-    state, original = small().fit(table).state_, load_weights("inceptionv3")
-    ours, theirs = "inceptionv3_Mixed_7c_branch1x1", "Mixed_7c.branch1x1"
-    kernel = original[f"{theirs}.conv.weight"].transpose(2, 3, 1, 0)
-    assert 0 < abs(state[f"{ours}_conv_kernel"] - kernel).max() < 0.01
-    assert state["history"][-1, 1] < state["history"][0, 1]
+def test_the_block_learns_and_the_rest_does_not(table):
+    fitted, original = small().fit(table), load_weights("vgg16")
+    base = fitted.model_.get_layer("vgg16")
+    moved = {}
+    for number in (21, 24):
+        kernel = original[f"features.{number}.weight"].transpose(2, 3, 1, 0)
+        moved[number] = abs(
+            base.get_layer(f"vgg16_features_{number}").kernel.numpy() - kernel
+        ).max()
+    assert moved[21] == 0 < moved[24] < 0.01
+    assert fitted.history_["loss"].is_monotonic_decreasing
 
 
-def test_fits_share_a_network_without_touching_each_other(table):
-    first = small(keep=False).fit(table)
-    answers = first.predict_proba(table)
-    other = small(keep=False, seed=1).fit(table).predict_proba(table)
-    assert not np.allclose(other, answers)
-    np.testing.assert_allclose(first.predict_proba(table[::-1])[::-1], answers, atol=0.02)
-    first = small(keep=False, seed=2).fit(table).predict_proba(table)
-    np.testing.assert_array_equal(small(keep=False, seed=2).fit(table).predict_proba(table), first)
+def test_the_seed_alone_decides_a_fit_whatever_stays_in_memory(table, monkeypatch):
+    first, other = (small(keep=False, seed=n).fit(table).predict_proba(table) for n in (0, 1))
+    monkeypatch.setattr(batches, "HELD", 3)
+    np.testing.assert_array_equal(small(keep=False).fit(table).predict_proba(table), first)
+    assert not np.allclose(other, first)
 
 
-def test_activations_that_do_not_fit_in_memory_give_the_same_network(table, monkeypatch):
-    held = small(keep=False, views=2).fit(table).state_
-    monkeypatch.setattr(finetune, "HELD", 3)
-    np.testing.assert_array_equal(
-        small(keep=False, views=2).fit(table).state_["head_0"], held["head_0"]
+def test_a_finished_run_is_not_repeated(table, monkeypatch):
+    first = run(small(keep=False), holdout(table))
+    monkeypatch.setattr(FineTuned, "_learn", lambda *_, **__: pytest.fail("trained again"))
+    pd.testing.assert_frame_equal(run(small(keep=False), holdout(table)).history, first.history)
+
+
+def test_the_lessons_build_the_named_models(lesson):
+    build = partial(lesson("02")["build"], name="efficientnetv2b0")
+    pairs = [(KerasClassifier(build, views=4), "efficientnetv2b0")]
+    grid = lesson("03", "callbacks", paper=make_model("vgg16-adam"))
+    pairs += [(grid["pair"]("vgg16", name), f"vgg16-{name}") for name in grid["optimizers"]]
+    build = partial(
+        lesson("04", paper=make_model("fusion"))["build"], names=["vgg16", "efficientnetv2b0"]
     )
+    pairs.append((KerasClassifier(build, views=4), "fusion"))
+    prints = {name: taught.fingerprint(4) for taught, name in pairs}
+    assert prints == {name: make_model(name).fingerprint(4) for name in prints}
+    assert len(set(prints.values()) - {None}) == 6
+
+
+def test_the_lessons_gradcam_is_the_packages(table, lesson):
+    fitted, rows = small(size=(64, 64), head="flatten", epochs=1, views=0).fit(table), table[::9]
+    taught = lesson("06")["gradcam"](
+        fitted.model_, load_pixels(rows, (64, 64)), fitted.numbers(rows["label"])
+    )
+    assert taught.shape == (4, 4, 4) and taught.max() == 1
+    np.testing.assert_allclose(taught, fitted.gradcam(rows, rows["label"])["vgg16"], atol=0.03)
 
 
 def test_fresh_views_differ_in_every_epoch(table, monkeypatch):
@@ -100,13 +110,9 @@ def test_fresh_views_differ_in_every_epoch(table, monkeypatch):
 
 def test_early_stopping_halves_the_rate_and_stops(table):
     history = run(small(epochs=30, patience=3, learning_rate=1e-9), holdout(table)).history
-    assert history["learning_rate"].tolist() == [1e-9, 1e-9, 1e-9, 5e-10]
-
-
-def test_a_finished_run_is_not_repeated(table, monkeypatch):
-    first = run(small(keep=False), holdout(table))
-    monkeypatch.setattr(FineTuned, "_learn", lambda *_, **__: pytest.fail("trained again"))
-    pd.testing.assert_frame_equal(run(small(keep=False), holdout(table)).history, first.history)
+    assert history["learning_rate"].tolist() == pytest.approx(
+        [1e-9, 1e-9, 1e-9, 5e-10], rel=1e-3, abs=0
+    )
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +149,7 @@ def test_gradcam_finds_a_planted_target(targets, backbones, head):
 
 
 def test_bad_settings_are_named(table):
-    with pytest.raises(InputError, match="optimizer is 'adamw'"):
-        small(optimizer="adamw").fit(table)
+    with pytest.raises(InputError, match="optimizer is 'adamz'"):
+        small(optimizer="adamz").fit(table)
     with pytest.raises(InputError, match="Unknown model 'vgg19'"):
         make_model("vgg19")

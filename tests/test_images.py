@@ -1,10 +1,16 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
+import tifffile
+from PIL import Image, ImageOps
 
 from rockutils import InputError, load_collection, read_image
-from rockutils.data.images import image_size, load_pixels, read_resized
+from rockutils.data import images
+from rockutils.data.images import image_size, read_resized
+from rockutils.data.pixels import load_pixels
+from rockutils.errors import InputWarning
 
 PIXELS = np.kron(
     np.array([[[200, 30, 30], [30, 200, 30], [30, 30, 200]], [[250] * 3, [90] * 3, [5] * 3]]),
@@ -25,6 +31,11 @@ def save_deep(path, values):
         ("a.png", "RGBA", {}),
         ("a.png", "P", {}),
         ("a.bmp", "RGB", {}),
+        ("a.jfif", "RGB", {"quality": 100, "subsampling": 0}),
+        ("a.svs", "RGB", {"format": "TIFF"}),
+        ("a.tif", "P", {}),
+        ("a.tif", "RGBA", {}),
+        ("a.tif", "RGB", {"compression": "jpeg", "quality": 100}),
         ("a.webp", "RGB", {"lossless": True}),
         ("a.tif", "RGB", {"compression": "tiff_lzw"}),
         ("a.tiff", "CMYK", {}),
@@ -92,3 +103,76 @@ def test_a_changed_image_is_never_answered_from_the_store(folder):
     assert load_pixels(table, (8, 8))[0].std() > 0
     Image.new("RGB", (20, 20), (7, 7, 7)).save(table["path"][0])
     assert (load_pixels(table, (8, 8))[0] == 7).all()
+
+
+CASES = Path(__file__).parent / "data" / "cases"
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.tif")), ids=lambda path: path.stem)
+def test_tiffs_as_microscopes_write_them(path):
+    twin = read_image(CASES / f"{path.stem.split('_')[0]}.png")
+    np.testing.assert_allclose(read_image(path).astype(int), twin, atol=1)
+    assert images.inspect(path)[1:] == twin.shape[:2]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_is_turned_as_pillow_turns_it(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(PIXELS).save(tmp_path / "a.png", exif=exif)
+    with Image.open(tmp_path / "a.png") as image:
+        np.testing.assert_array_equal(
+            read_image(tmp_path / "a.png"), ImageOps.exif_transpose(image)
+        )
+
+
+@pytest.mark.parametrize(
+    ("axes", "planes", "cause"),
+    [("ZYX", 3, "stack in depth"), ("TYX", 3, "stack in time"), ("CYX", 5, "5 bands")],
+)
+def test_stacks_are_refused_by_name(tmp_path, axes, planes, cause):
+    values = np.zeros((planes, 20, 30), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", values, imagej=True, metadata={"axes": axes})
+    with pytest.raises(InputError, match=cause):
+        read_image(tmp_path / "a.tif")
+
+
+def test_pictures_in_other_formats_are_counted_and_named(folder):
+    for name in ("a.czi", "b.HEIC", "c.nef"):
+        (folder / "igneous/S0" / name).write_text(name)
+    with pytest.warns(InputWarning, match=r"(?s)3 of 39.*a.czi.*export.*b.HEIC.*c.nef.*raw conv"):
+        load_collection(folder)
+
+
+def test_an_oversized_image_is_not_called_damaged():
+    with pytest.raises(InputError, match=r"128 x 96 pixels.*export it smaller"):
+        images.decode(CASES / "colour.png", largest=1000)
+
+
+def test_a_lack_of_memory_is_named_and_not_remembered(folder, monkeypatch):
+    values = images._values
+
+    def short(path, at_least):
+        if Path(path).name == "new.png":
+            raise MemoryError
+        return values(path, at_least)
+
+    Image.fromarray(PIXELS).save(folder / "igneous/S0/new.png")
+    with monkeypatch.context() as patch, pytest.warns(InputWarning, match="new.png.*memory"):
+        patch.setattr(images, "_values", short)
+        assert len(load_collection(folder)) == 36
+    assert len(load_collection(folder)) == 37
+
+
+def test_images_too_large_for_every_core_are_decoded_in_turn(monkeypatch):
+    values, held = images._values, []
+    monkeypatch.setattr(images, "BYTES_A_PIXEL", 10**5)
+    monkeypatch.setattr(images.machine, "room_for", lambda size: 1)
+    monkeypatch.setattr(
+        images, "_values", lambda *a: held.append(images._one_at_a_time.locked()) or values(*a)
+    )
+    read_image(CASES / "colour.png")
+    assert held == [True]
+    monkeypatch.setattr(images.machine, "room_for", lambda size: 0)
+    with pytest.raises(InputError, match="not enough memory"):
+        read_image(CASES / "colour.png")

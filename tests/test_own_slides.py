@@ -18,8 +18,9 @@ from rockutils import InputError, load_model, make_model, store, train
 from rockutils.cli import main
 from rockutils.data import scans
 from rockutils.data.synthetic import Section
-from rockutils.slides import modelfile, training
+from rockutils.slides import modelfile
 from rockutils.teaching.picker import picker
+from rockutils.texture import tiles
 
 FIRST_FORMAT = Path(__file__).parent / "data" / "format1"
 ROCKS = ["igneous", "metamorphic", "sedimentary"]
@@ -78,7 +79,7 @@ def test_every_image_gets_a_row_and_every_specimen_a_verdict(model_file, new, tm
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-@pytest.mark.filterwarnings("ignore:Copy these files")
+@pytest.mark.filterwarnings("ignore:No answer for")
 def test_a_browser_reads_the_report_as_written(model_file, new, tmp_path):
     page = load_model(model_file).predict(new).report(tmp_path / "report.html")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
@@ -101,16 +102,14 @@ def test_the_level_of_abstention_is_the_users(model_file, new):
         model.predict(new, min_confidence=70)
 
 
-@pytest.mark.parametrize("name", ["fshnet", "efficientnetv2b0", "colour"])
-def test_other_models_reload_with_the_same_answers(name, table, tmp_path, monkeypatch):
-    def brief(name):
-        model = make_model(name)
-        return model.set_params(epochs=1, views=0) if hasattr(model, "epochs") else model
-
-    for module in (training, sys.modules["rockutils.slides.evaluation"]):
-        monkeypatch.setattr(module, "make_model", brief)
+@pytest.mark.parametrize("name", ["fshnet", "colour"])
+def test_other_models_reload_with_the_same_answers(name, table, tmp_path):
+    brief = (
+        {} if name == "colour" else {"backbones": ("efficientnetv2b0",), "epochs": 1, "views": 0}
+    )
     table = table[table["specimen"].isin(["S0", "S1", "S3", "S4"])]
-    model = train(table, name)
+    model = train(table, make_model(name, **brief))
+    assert (model.about["sharpness"] != 1) == (name == "fshnet")  # calibrated on unseen groups
     model.save(tmp_path / "model")
     paths = list(table["path"][:2])
     if name == "fshnet":  # in another process, with an empty store
@@ -124,7 +123,7 @@ def test_other_models_reload_with_the_same_answers(name, table, tmp_path, monkey
     else:
         answers = load_model(tmp_path / "model").predict(*paths)
         again = answers.images
-        assert len(answers.cards()[0]["pictures"]) == (1 if name == "colour" else 2)
+        assert len(answers.cards()[0]["pictures"]) == 1
     np.testing.assert_allclose(again[ROCKS[:2]], model.predict(*paths).probabilities, atol=1e-3)
 
 
@@ -145,7 +144,7 @@ def test_a_damaged_foreign_or_newer_file_is_refused(model_file, tmp_path, monkey
         np.save(entry, np.array([{}]), allow_pickle=True)
     with pytest.raises(InputError, match="not a rockutils model"):
         load_model(path)
-    monkeypatch.setattr(modelfile, "FORMAT", 0)
+    monkeypatch.setattr(modelfile, "FORMAT", 1)
     with pytest.raises(InputError, match="Upgrade rockutils"):
         load_model(model_file)
 
@@ -171,8 +170,8 @@ def test_a_mosaic_becomes_its_known_layout(model_file, sections, tmp_path, zoom)
     command = ["map", str(model_file), str(scan), "--out", str(tmp_path)]
     assert main(command) == 1  # It asks for the scale.
     assert main([*command, "--um-per-pixel", str(2 / zoom)]) == 0
-    tiles = pd.read_csv(tmp_path / "tiles.csv").fillna({"label": ""})
-    assert tiles["label"].tolist() == [(name or "").split("/")[0] for name in layout]
+    rows = pd.read_csv(tmp_path / "tiles.csv").fillna({"label": ""})
+    assert rows["label"].tolist() == [(name or "").split("/")[0] for name in layout]
     fractions = pd.read_csv(tmp_path / "fractions.csv").set_index("label")["area_fraction"]
     assert fractions.to_dict() == {"sedimentary": 0.5, "igneous": 0.25, "metamorphic": 0.25}
     assert (tmp_path / "map.png").exists()
@@ -212,5 +211,74 @@ def test_clearing_the_store_leaves_other_files(tmp_path, monkeypatch, capsys):
 def test_copying_the_notebooks_keeps_a_users_changes(tmp_path):
     (tmp_path / "01_eda.ipynb").write_text("mine")
     assert main(["notebooks", str(tmp_path)]) == 0
-    assert len(list(tmp_path.glob("*.ipynb"))) == 12
+    assert len(list(tmp_path.glob("*.ipynb"))) == 13
     assert (tmp_path / "01_eda.ipynb").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["texture", "colour", "efficientnetv2b0", "fshnet-frozen"])
+def test_released_models_give_their_answers(name, shared):
+    expected = pd.read_csv(shared / f"released/{name}.csv")
+    rows = (
+        load_model(shared / f"released/{name}.rockmodel").predict(shared / "released/images").images
+    )
+    assert rows["label"].tolist() == expected["label"].tolist()
+    # In one image, FSHNet's vote between the two losing classes turns on the processor's precision.
+    np.testing.assert_allclose(np.sort(rows[ROCKS]), np.sort(expected[ROCKS]), atol=0.03)
+    if name != "fshnet-frozen":
+        np.testing.assert_allclose(rows[ROCKS], expected[ROCKS], atol=0.03)
+
+
+def test_training_images_are_marked(model_file, sections, new, tmp_path):
+    shutil.copy(sections / "igneous/S0/PPL_0.png", new / "=A1/renamed.png")
+    answers = load_model(model_file).predict(new / "=A1")
+    assert answers.images["in_training"].tolist() == [False, False, True]
+    assert answers.report(tmp_path / "r.html").read_text().count("In the training set") == 1
+
+
+def test_answers_load_back_from_another_folder_but_never_as_labels(model_file, new, monkeypatch):
+    monkeypatch.chdir(new)
+    model = load_model(model_file)
+    first = model.predict("=A1", "岩2/0.png")
+    for name in ("answers.csv", "answers.xlsx"):
+        saved = first.save(Path("../far/away", name))[0]
+        np.testing.assert_allclose(model.predict(saved).probabilities, first.probabilities)
+        with pytest.raises(InputError, match="a model's guesses"):
+            train(saved)
+    assert pd.read_excel(saved)["label"].tolist() == first.images["label"].tolist()
+
+
+def test_an_image_that_exhausts_memory_costs_only_its_row(model_file, new, monkeypatch):
+    cut = tiles.cut
+
+    def short(pixels, *arguments):
+        if pixels.shape[1] == 200:
+            raise MemoryError
+        return cut(pixels, *arguments)
+
+    monkeypatch.setattr(tiles, "cut", short)
+    with store.scratch(), pytest.warns(UserWarning, match="script>.png: .*not enough memory"):
+        answers = load_model(model_file).predict(new / "<script>.png", new / "=A1")
+    assert answers.images["label"].tolist() == ["", "metamorphic", "metamorphic"]
+
+
+def test_a_store_that_cannot_be_written_does_not_stop_predict(model_file, new, tmp_path):
+    (tmp_path / "file").touch()
+    with store.at(tmp_path / "file/store"), pytest.warns(UserWarning, match="cannot be written"):
+        assert set(load_model(model_file).predict(new / "=A1").images["label"]) == {"metamorphic"}
+
+
+def test_glass_is_known_under_vignetting(sections):
+    y, x = np.mgrid[-1:1:144j, -1:1:192j]
+    light = (1 - 0.3 * (x**2 + y**2))[..., None]
+    assert scans.is_glass((light * [240, 238, 235]).astype(np.uint8))
+    rock = np.asarray(Image.open(sections / "sedimentary/S2/PPL_0.png"))
+    assert not scans.is_glass((light * rock).astype(np.uint8))
+
+
+def test_a_map_checks_its_confidence_and_its_scale(model_file, tmp_path):
+    Image.new("RGB", (800, 600)).save(scan := tmp_path / "scan.png")
+    model = load_model(model_file)
+    with pytest.raises(InputError, match="fraction from 0 to 1"):
+        model.map(scan, same_scale=True, min_confidence=70)
+    with pytest.raises(InputError, match="makes it one tile"):
+        model.map(scan, um_per_pixel=0.02)

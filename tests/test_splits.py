@@ -7,13 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rockutils import InputError, load_collection, with_groups
+from rockutils.data.foldfile import read_folds, write_folds
 from rockutils.data.splits import (
     holdout,
     inner_folds,
     make_folds,
-    read_folds,
     set_aside,
-    write_folds,
 )
 
 
@@ -56,9 +55,9 @@ def test_inner_folds_follow_the_smallest_class(groups, folds):
     assert len(inner_folds(table["label"].to_numpy(), table["group"].to_numpy())) == folds
 
 
-def test_a_class_with_one_specimen_is_named(table):
-    lone = table[(table["label"] != "igneous") | (table["specimen"] == "S0")]
-    with pytest.raises(InputError, match="Only one specimen in class igneous"):
+def test_without_two_classes_to_test_there_are_no_folds(table):
+    lone = table[(table["label"] == "igneous") | table["specimen"].isin(["S1", "S2"])]
+    with pytest.raises(InputError, match="Only one specimen in class metamorphic, sedimentary"):
         make_folds(lone)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from rockutils import store
+from rockutils.machine import progress
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +39,7 @@ def test_only_the_rows_that_were_stored_are_read(monkeypatch):
     assert len(read) == 2
 
 
-@pytest.mark.parametrize("place", range(0, 4200, 97))
+@pytest.mark.parametrize("place", [*range(0, 200, 7), *range(200, 4300, 197)])
 def test_a_damaged_entry_is_never_believed(tmp_path, place):
     squares([3], [])
     (entry,) = tmp_path.rglob("*.npz")
@@ -52,7 +53,8 @@ def test_a_damaged_entry_is_never_believed(tmp_path, place):
 def test_rows_outlive_a_store_that_is_cleared_under_them():
     rows = store.Rows(
         "squares", None, [2, 3], lambda asked: [np.array([n + 2]) ** 2 for n in asked]
-    ).filled()
+    )
+    rows.stacked()
     store.clear()
     assert rows[1].tolist() == [9]
 
@@ -86,6 +88,6 @@ def test_writers_can_share_a_store():
 
 def test_a_run_of_notebooks_can_hide_every_bar(monkeypatch):
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
-    assert not store.progress(1, "work").disable and store.progress(0, "work").disable
+    assert not progress(1, "work").disable and progress(0, "work").disable
     monkeypatch.setenv("TQDM_DISABLE", "1")
-    assert store.progress(1, "work").disable
+    assert progress(1, "work").disable

@@ -1,23 +1,28 @@
 import ast
+import graphlib
 import json
 import subprocess
 import sys
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
+from PIL import Image
 
 import rockutils
 from rockutils import InputError, Study
 from rockutils.cli import main
 from rockutils.data import download, public
 from rockutils.errors import UnavailableError
-from rockutils.study import kernels as execution
-from rockutils.study import publishing, runner
+from rockutils.study import kernels, publishing, runner
 from rockutils.study.record import write_record
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
-LAYERS = {"errors": 0, "data": 1, "models": 2, "reporting": 2, "study": 3, "cli": 4, "__main__": 5}
+LAYERS = [
+    *("errors", "machine", "origins", "store", "data", "classifier", "texture", "models"),
+    *("scoring", "plots", "slides", "teaching", "study", "cli", "__main__"),
+]
 
 
 @pytest.fixture
@@ -31,7 +36,7 @@ def offline(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def kernel():
-    with execution.kernel() as manager:
+    with kernels.kernel() as manager:
         yield manager
 
 
@@ -40,36 +45,50 @@ def test_notebooks_that_share_a_kernel_share_no_variables(kernel, tmp_path):
         notebook = nbformat.read(NOTEBOOKS[0], 4)
         notebook.cells = [nbformat.v4.new_code_cell(code)]
         nbformat.write(notebook, tmp_path / f"{name}.ipynb")
-    execution.execute(tmp_path / "first.ipynb", {}, tmp_path / "out.ipynb", kernel)
+    kernels.execute(tmp_path / "first.ipynb", {}, tmp_path / "out.ipynb", kernel)
     with pytest.raises(InputError, match=r"cell \[1\]: NameError"):
-        execution.execute(tmp_path / "second.ipynb", {}, tmp_path / "out.ipynb", kernel)
+        kernels.execute(tmp_path / "second.ipynb", {}, tmp_path / "out.ipynb", kernel)
 
 
 def test_each_collections_notebooks_follow_each_other_in_one_kernel():
-    jobs = list(runner.plan(["a", "b"], "c", ""))
-    chains = [[execution.job_name(*job) for job in chain] for chain in execution._chains(jobs)]
-    assert chains[0] == ["01_eda.c", "03_optimizers.c", "06_gradcam.c"]
-    assert [name[:2] for name in chains[1]] == ["01", "02", "04", "05", "07"]
-    assert sum(map(len, chains)) == len(jobs) and ["08_leakage"] in chains
+    chains = {}
+    for job in runner.plan(["a", "b"], "c", "", full=True):
+        chains.setdefault(job.chain, []).append(job.name)
+    assert chains["c"] == ["01_eda.c", "03_optimizers.c", "06_gradcam.c"]
+    assert [name[:2] for name in chains["a"]] == ["01", "02", "04", "05", "07"]
+    assert "03_optimizers.b" in chains["b"]  # the grid again, by specimen
 
 
-def test_imports_run_one_way():
+def _imports(path, package):
+    """Yield the package's modules that a file imports, wherever in the file."""
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] == "rockutils":
+            for name in (node.module, *(f"{node.module}.{each.name}" for each in node.names)):
+                file = package.parent / f"{name.replace('.', '/')}.py"
+                if file.exists():
+                    yield file
+
+
+def test_imports_run_one_way_and_no_files_need_each_other():
     package = Path(rockutils.__file__).parent
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = path.relative_to(package).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("rockutils."):
-                other = node.module.split(".")[1]
-                assert other == own or LAYERS[other] < LAYERS[own], f"{path} imports {other}"
+    paths = set(package.rglob("*.py")) - {package / "__init__.py"}
+    needs = {path: set(_imports(path, package)) for path in paths}
+
+    def layer(path):
+        return LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+
+    assert [(a, b) for a in needs for b in needs[a] if layer(b) > layer(a)] == []
+    graphlib.TopologicalSorter(needs).prepare()  # It raises on a circle.
 
 
-def test_data_reporting_and_help_never_import_tensorflow():
+def test_only_the_models_import_tensorflow():
     code = (
         "import pkgutil, sys, importlib, rockutils.cli\n"
         "assert 'numpy' not in sys.modules\n"
-        "for name in ('rockutils.data', 'rockutils.reporting'):\n"
-        "    for module in pkgutil.iter_modules(importlib.import_module(name).__path__):\n"
-        "        importlib.import_module(f'{name}.{module.name}')\n"
+        "for name in 'data texture scoring plots slides study'.split():\n"
+        "    package = importlib.import_module('rockutils.' + name)\n"
+        "    for module in pkgutil.iter_modules(package.__path__):\n"
+        "        importlib.import_module(f'rockutils.{name}.{module.name}')\n"
         "assert 'tensorflow' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
@@ -82,8 +101,8 @@ def test_notebooks_are_clean_and_take_what_the_runner_gives(path):
     assert not any(cell.get("outputs") for cell in notebook.cells)
     (cell,) = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     names = {node.targets[0].id for node in ast.parse(cell.source).body}
-    given = dict(runner.plan(["a"], "b", ""))[path]
-    assert {*given, "profile", "out", "seed"} <= names
+    given = {job.notebook: job.parameters for job in runner.plan(["a"], "b", "", True)}[path]
+    assert {*given, "profile", "out", "seed", "figure_format"} <= names
 
 
 @pytest.mark.parametrize(
@@ -92,23 +111,57 @@ def test_notebooks_are_clean_and_take_what_the_runner_gives(path):
 )
 def test_a_bad_parameter_stops_the_notebook(kernel, tmp_path, parameters, message):
     with pytest.raises(InputError, match=rf"00_overview.ipynb stopped in cell \[3\].*{message}"):
-        execution.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb", kernel)
+        kernels.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb", kernel)
 
 
-def test_a_run_writes_labelled_outputs_from_any_folder(sections, tmp_path, monkeypatch):
+def test_every_notebook_runs_on_a_tiny_collection(sections, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    command = ["run", "--data", str(sections), "--out", "here", "--split-by", "image"]
-    assert main([*command, "--only", "1"]) == 0
-    folder = tmp_path / "here" / sections.name
-    assert "by image (the papers' protocol)" in (folder / "split_sizes_by_image.csv").read_text()
-    assert (folder / "class_counts_by_image.png").exists()
-    assert (tmp_path / "here/plates" / sections.name / "gallery_by_image.png").exists()
-    assert '"profile": "quick"' in (tmp_path / "here/run.json").read_text()
+    assert main(["run", "--data", str(sections), "--out", "here"]) == 0
+    assert f"{sections.name}, 36 images of 12 specimens: frozen FSHNet" in capsys.readouterr().err
+    run, folder = tmp_path / "here", tmp_path / "here" / sections.name
+    assert not (run / "sweeps").exists()
+    assert "by image (the papers' protocol)" in (folder / "grid_by_image.csv").read_text()
+    assert "shortened" in (folder / "fusion_scores.csv").read_text()
+    assert (run / "plates" / sections.name / "gallery.png").exists()
+    assert pd.read_csv(run / "headline.csv").filter(like="images_").to_numpy().tolist() == [
+        [36] * 3
+    ]
+    kept = rockutils.load_model(run / "plates" / sections.name / "my.rockmodel")
+    assert len(kept.split["name"]) == 36
+    record = json.loads((run / "run.json").read_text())["notebooks"]
+    assert len(record) == len(NOTEBOOKS)
+    assert {"date", "commit"} <= set(record["08_leakage"]["trained"][0])
+
     assert main(["html", "here"]) == 0
-    page = (tmp_path / "here/html" / f"01_eda.{sections.name}.html").read_text(encoding="utf-8")
+    page = (run / "html" / f"01_eda.{sections.name}.html").read_text(encoding="utf-8")
     assert page.count("data:image/png") >= 5
     assert "<script" not in page and ".ipynb" not in page and "https://" not in page
-    assert f"01_eda.{sections.name}.html" in (tmp_path / "here/html/index.html").read_text()
+    assert f"01_eda.{sections.name}.html" in (run / "html/index.html").read_text()
+
+
+def test_a_sweep_overwrites_nothing_and_is_gathered(kernel, sections, tmp_path):
+    given = {"data": [str(sections)], "out": str(tmp_path)}
+    kernels.execute(NOTEBOOKS[0], given, tmp_path / "a.ipynb", kernel)
+    edited = nbformat.read(NOTEBOOKS[0], 4)  # as a student does it, in the cell itself
+    edited.cells[1].source = edited.cells[1].source.replace("seed = 0", "seed = 1")
+    nbformat.write(edited, tmp_path / "edited.ipynb")
+    given["figure_format"] = "svg"
+    kernels.execute(tmp_path / "edited.ipynb", given, tmp_path / "b.ipynb", kernel)
+    sweep = rockutils.read_sweep("collections", tmp_path)
+    assert sweep[["seed", "images"]].to_numpy().tolist() == [[0, 36], [1, 36]]
+    with Image.open(tmp_path / "synthetic/stage.png") as figure:
+        assert json.loads(figure.info["Description"])["seed"] == 0
+    drawing = (tmp_path / "sweeps/seed=1/synthetic/stage.svg").read_text()
+    assert "SYNTHETIC DATA" in drawing and "quick profile" not in drawing
+
+
+def test_relative_paths_start_in_the_working_folder(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    assert Study().out == folder.parent / "runs/quick"
+    assert Study(out="mine").out == folder.parent / "mine"
+    assert len(Study().load("slides")) == 36
+    monkeypatch.chdir(public.home() / "notebooks")
+    assert Study().out == public.home() / "runs/quick"
 
 
 def test_without_data_the_study_says_so_and_goes_synthetic(offline, capsys):
@@ -141,7 +194,7 @@ def test_only_the_real_study_may_replace_the_figures(profile, offline):
     with pytest.raises(InputError, match="may replace figures"):
         runner.run_study(profile, out=public.home() / "figures")
     with pytest.raises(InputError, match="may replace figures"):
-        Study(profile, out="figures")
+        Study(profile, out=str(public.home() / "figures"))
 
 
 def test_publishing_leaves_out_real_plates_and_says_what_is_missing(table, tmp_path):
@@ -150,7 +203,7 @@ def test_publishing_leaves_out_real_plates_and_says_what_is_missing(table, tmp_p
     for name in ("sycamore/times.csv", "plates/sycamore/gallery.png", "notebooks/d.ipynb", *twins):
         (run / name).parent.mkdir(parents=True, exist_ok=True)
         (run / name).touch()
-    write_record(run / "run.json", "standard", 0, "abc", [table], {"05_relieff_svm": 1})
+    write_record(run / "run.json", "standard", 0, [table], {"05_relieff_svm": {"commit": "abc"}})
     publishing.keep_twins(run / "twins", run)
     publishing.publish(run, figures, ["03", "05"])
     names = sorted(path.relative_to(figures).as_posix() for path in figures.rglob("*.*"))
@@ -158,11 +211,11 @@ def test_publishing_leaves_out_real_plates_and_says_what_is_missing(table, tmp_p
     index = (figures / "README.md").read_text(encoding="utf-8")
     assert "[sycamore](sycamore/times.csv)" in index and "Not yet run: notebook 03." in index
 
-    publishing.prepare(again := tmp_path / "again", figures, "standard", 0, partial=True)
-    write_record(again / "run.json", "standard", 0, "def", [table], {"03_optimizers": 2})
+    publishing.prepare(again := tmp_path / "again", figures, "standard", partial=True)
+    write_record(again / "run.json", "standard", 0, [table], {"03_optimizers": {"commit": "def"}})
     publishing.publish(again, figures, ["03", "05"])
     notebooks = json.loads((figures / "run.json").read_text())["notebooks"]
     assert [each["commit"] for each in notebooks.values()] == ["def", "abc"]
     assert (figures / "sycamore/times.csv").exists()
-    with pytest.raises(InputError, match="holds the standard profile with seed 0"):
-        publishing.prepare(again, figures, "standard", 1, partial=True)
+    with pytest.raises(InputError, match="holds the standard profile"):
+        publishing.prepare(again, figures, "paper", partial=True)

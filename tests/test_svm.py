@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.pipeline import make_pipeline
@@ -23,3 +24,12 @@ def test_saved_arrays_answer_as_scikit_learn_does(kernel, classes):
 def test_with_one_group_a_class_the_papers_c_is_used():
     x, y = make_classification(40, random_state=0)
     assert fit_svm(x, y, groups=y)["penalty"] == 0.1
+
+
+def test_the_search_for_c_is_the_lessons_grid_search(lesson):
+    x, labels = make_classification(120, 30, n_informative=5, n_classes=3, random_state=1)
+    train = pd.DataFrame({"group": np.arange(120) // 3})
+    search = lesson("05", "svm", "search", labels=labels, train=train)["search"].fit(x, labels)
+    state = fit_svm(x, labels, train["group"].to_numpy(), "linear", ReliefF(500))
+    assert state["penalty"] == search.best_params_["svc__C"] != 0.1
+    np.testing.assert_array_equal(svm_probabilities(state, -x).argmax(axis=1), search.predict(-x))

@@ -101,7 +101,7 @@ def survey(table: pd.DataFrame) -> pd.DataFrame:
             problems[row] = f"unreadable: {error.cause}"
 
     unknown = np.flatnonzero(facts[:, 1] == 0)
-    parallel(inspect, list(unknown), "checking")
+    parallel(inspect, unknown.tolist(), "checking")
     if facts[unknown].any():
         store.save(entry, {"facts": facts})
     bits, height, width = facts.T

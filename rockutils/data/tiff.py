@@ -72,7 +72,7 @@ def read(path: str | Path) -> np.ndarray:
         values = np.moveaxis(series.asarray(), [series.axes.index(axis) for axis in "YX"], [0, 1])
         values = values.reshape(*values.shape[:2], -1)  # height, width, bands
         if page.photometric == PHOTOMETRIC.PALETTE:
-            palette = page.colormap.T
+            palette = np.asarray(page.colormap).T
             palette = palette >> 8 if palette.max() > 255 else palette
             return palette.astype(np.uint8)[values[..., 0].astype(int)]
         values = _to_8_bits(path, values, page)
@@ -83,5 +83,6 @@ def read(path: str | Path) -> np.ndarray:
         paper = ~values[..., 3:4] / np.float32(np.iinfo(values.dtype).max)
         values = (~values[..., :3] * paper).round().astype(values.dtype)
     elif page.photometric not in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and not is_jpeg:
-        raise UnreadableError(path, f"its colours are {page.photometric.name}; export it as RGB")
+        kind = PHOTOMETRIC(page.photometric).name
+        raise UnreadableError(path, f"its colours are {kind}; export it as RGB")
     return values[..., :3] if values.shape[2] >= 3 else values[..., [0, 0, 0]]

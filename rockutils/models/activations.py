@@ -49,7 +49,8 @@ def _can_be_stored(step: Step) -> bool:
 
 def frozen_edge(route: Route, needed: Sequence[Value] = ()) -> list[Value]:
     """Return the last values that are the same in every epoch, on the way to the outputs."""
-    fixed, edge = set(route.inputs), {}  # The dictionary is a set that keeps its order.
+    fixed = set(route.inputs)
+    edge: dict[Value, None] = {}  # a set that keeps its order
     for step in route.steps:
         if fixed.issuperset(step.inputs) and _can_be_stored(step):
             fixed.update(step.outputs)
@@ -86,7 +87,8 @@ class Front:
 
     def __init__(self, route: Route, edge: list[Value], dtype: str):
         self.route, self.edge, self.dtype = route.between(route.inputs, edge), edge, dtype
-        self.size = USUAL_SIZE if None in route.inputs[0].shape[1:3] else route.inputs[0].shape[1:3]
+        height, width = route.inputs[0].shape[1:3]
+        self.size = (height, width) if height and width else USUAL_SIZE
         front = self.route  # The traced function must not hold on to ``self``.
         self.run = tf.function(
             lambda pixels: front([tf.cast(pixels, dtype)]),

@@ -114,7 +114,8 @@ class FineTuned(KerasClassifier):
 
     def _learnt(self) -> dict[str, keras.Variable]:
         """Name what training changes: a block's weights by their layer, the head's by position."""
-        named, head = {}, []
+        named: dict[str, keras.Variable] = {}
+        head = []
         for layer in self.route_.layers:
             if layer.name.startswith(self.backbones):
                 named |= {f"{layer.name}_{each.name}": each for each in layer.trainable_weights}

@@ -1,5 +1,7 @@
 """Keras layers that are born holding pretrained weights."""
 
+from typing import Any
+
 import numpy as np
 
 from rockutils.data.weights import load_weights
@@ -42,7 +44,7 @@ class Pretrained:
         gain = scale / np.sqrt(variance + self.epsilon)
         return gain, offset - mean * gain
 
-    def _named(self, path: str) -> dict[str, str]:
+    def _named(self, path: str) -> dict[str, Any]:
         return {"name": f"{self.name}_{path.replace('.', '_')}", "dtype": self.dtype}
 
     def norm(self, x: KerasTensor, path: str, activation: str | None = None) -> KerasTensor:

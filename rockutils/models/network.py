@@ -103,7 +103,7 @@ class KerasClassifier(Classifier):
 
     def _describe(self, model: keras.Model) -> str | None:
         try:
-            compiled = stock.config_of(model._compile_config.config)
+            compiled = stock.describe_compilation(model)
             callbacks = stock.describe_callbacks(self.callbacks)
             network = stock.describe(route_of(model))
         except stock.OwnCodeError:
@@ -156,7 +156,7 @@ class KerasClassifier(Classifier):
         return {"seconds": saved["seconds"]}
 
     def _train(self, table: pd.DataFrame, validation: pd.DataFrame | None) -> store.Arrays:
-        settings = dict(self.model_._compile_config.config)
+        settings = stock.compilation(self.model_)
         if self.end_ is not self.model_ or not settings["metrics"]:
             self.end_.compile(**settings | {"metrics": settings["metrics"] or ["accuracy"]})
         feed = batches.Feed(self.front_, self.batch_size, self.end_ is self.model_, self._targets)

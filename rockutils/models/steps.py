@@ -117,5 +117,6 @@ def is_frozen(step: Step) -> bool:
         return True
     learns = layer.trainable and layer.weights
     has_seed = len(layer.variables) > len(layer.weights)
-    random = has_seed and step.arguments[1].get("training") is not False
+    by_chance = has_seed or hasattr(layer, "drop_path_rate")  # ConvNeXt's keeps no seed.
+    random = by_chance and step.arguments[1].get("training") is not False
     return not (learns or layer.trainable_weights or random)

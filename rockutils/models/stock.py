@@ -76,7 +76,7 @@ def rebuild(config: dict) -> keras.Model:
 
 
 def _digest(variable: keras.Variable) -> str:
-    return hashlib.sha256(np.ascontiguousarray(variable.numpy()).view(np.uint8)).hexdigest()
+    return hashlib.sha256(np.ravel(variable.numpy()).view(np.uint8).data).hexdigest()
 
 
 def describe(route: Route) -> str:
@@ -100,6 +100,18 @@ def describe(route: Route) -> str:
     return store.key(
         [value.shape for value in route.inputs], steps, list(map(number, route.outputs))
     )
+
+
+def compilation(model: keras.Model) -> dict[str, Any]:
+    """Return the arguments that ``compile`` was given. Keras has no public name for them."""
+    return model._compile_config.config | {"optimizer": model.optimizer}
+
+
+def describe_compilation(model: keras.Model) -> dict[str, Any]:
+    """Return the optimizer, loss and metrics as JSON's types."""
+    config = config_of(compilation(model))
+    del config["optimizer"]["config"]["name"]  # Keras numbers them as they are made.
+    return config
 
 
 def describe_callbacks(callbacks: Sequence[keras.callbacks.Callback]) -> list:

@@ -18,7 +18,8 @@ def _texture(model: Any, size: Size) -> tuple[Graph, str]:
     graph, state, recipe = Graph((1, *size, 3)), model.state_, model.recipe
     levels = tiles.pyramid(size, recipe.levels)
     planes = graph("Transpose", graph.floats("pixels"), perm=[0, 3, 1, 2])
-    resized, places = [], []  # each level's pixels in a row, and their numbers as an image
+    resized = []  # each level's pixels in a row
+    places: list[np.ndarray] = []  # and their numbers, laid out as its image
     for level in levels:
         # Resizing is linear, so its effect on the identity matrix does it to any image.
         method = tiles.interpolation(size[0], level)
@@ -28,7 +29,7 @@ def _texture(model: Any, size: Size) -> tuple[Graph, str]:
         )
         image = graph("MatMul", graph("MatMul", down, planes), across.T)
         resized.append(graph("Reshape", image, [3, -1]))
-        first = sum(np.size(each) for each in places)
+        first = sum(each.size for each in places)
         places.append(first + np.arange(np.prod(level.size)).reshape(level.size))
     x = graph("Clip", graph("Round", graph("Concat", *resized, axis=1)), 0.0, 255.0)
     x = graph("Gather", graph("Transpose", x), tiles.split(places, levels, recipe.all_tiles))

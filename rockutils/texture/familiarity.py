@@ -60,7 +60,7 @@ class Familiarity:
     def far(self, features: np.ndarray) -> np.ndarray:
         """Say whether each image is unfamiliar, from its features."""
         distances = _nearest(features, self.state_["references"], self.recipe)
-        return (distances > self.state_["limits"]).any(axis=1)
+        return (distances / self.state_["limits"]).max(axis=1) > 1
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:
         """Say whether each image is unfamiliar."""

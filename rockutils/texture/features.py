@@ -135,7 +135,7 @@ def texture_features(
         _network(recipe.blocks, cpu_dtype())  # built once, before the threads need it
         return [row for chunk in parallel(describe, chunks) for row in chunk]
 
-    items = zip(identities(table), extents, seeds or [None] * len(table), strict=True)
+    items = zip(identities(table), extents, seeds or [-1] * len(table), strict=True)
     known = [item if item[0] else None for item in items]
     settings = recipe.levels, recipe.blocks, recipe.all_tiles, cpu_dtype()
     return store.Rows("texture", settings, known, describe_all, batch=40).stacked()
