@@ -1,6 +1,7 @@
 """Fine-tune each backbone and the fusion on sycamore, from files, in a new process.
 
-Unless ``large``, each side trains for two epochs, and the second one's time stands for the rest.
+Unless ``large``, each side trains for two epochs on a quarter of the images, and the time is scaled
+up. Tracing is counted once, and everything else grows with the images and the epochs.
 """
 
 import time
@@ -15,6 +16,7 @@ from rockutils.data.splits import Split, holdout
 
 MODELS = "vgg16", "efficientnetv2b0", "resnet50", "densenet121", "inceptionv3", "fusion"
 EPOCHS = 20
+SAMPLE = 96  # images: three whole batches
 
 
 def _ours(name: str, train: pd.DataFrame, epochs: int, clock: object) -> Callable:
@@ -52,18 +54,22 @@ def _keras(name: str, train: pd.DataFrame, epochs: int, clock: object) -> Callab
 
 
 def _measure(side: Callable, name: str, split: Split, large: bool) -> tuple[float, float]:
-    """Return the seconds for all the epochs and, if they were all run, the test accuracy."""
-    if side is _keras:
-        import tensorflow  # noqa: F401  Imported before rockutils does, it keeps its defaults.
+    """Return the seconds for all the work and, if it was all done, the test accuracy."""
     from rockutils.models.runtime import keras
 
-    train, _, test = split
-    ends = [time.perf_counter()]
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    epochs = EPOCHS if large else 2
-    predict = side(name, train, epochs, clock)
-    seconds = ends[-1] - ends[0] + (EPOCHS - epochs) * (ends[-1] - ends[-2])
-    return seconds, np.mean(predict(test) == test["label"]) if large else np.nan
+    train = split.train if large else split.train.sample(SAMPLE, random_state=0)
+    times = [time.perf_counter()]
+
+    def note(*_: object) -> None:
+        times.append(time.perf_counter())
+
+    clock = keras.callbacks.LambdaCallback(on_train_begin=note, on_epoch_end=note)
+    predict = side(name, train, EPOCHS if large else 2, clock)
+    if large:
+        return times[-1] - times[0], np.mean(predict(split.test) == split.test["label"])
+    preparing, first, second = np.diff(times)
+    tracing = max(first - second, 0)
+    return tracing + (preparing + EPOCHS * second) * len(split.train) / SAMPLE, np.nan
 
 
 def rows(large: bool) -> Iterator[Row]:
@@ -73,6 +79,6 @@ def rows(large: bool) -> Iterator[Row]:
         ours, right = cold(_measure, _ours, name, split, large)
         theirs, their_right = cold(_measure, _keras, name, split, large)
         check = f"{right:.1%} against {their_right:.1%} of unseen images right"
-        check = check if large else f"two epochs timed, scaled to {EPOCHS}"
+        check = check if large else f"scaled up from two epochs of {SAMPLE} images"
         work = f"Fine-tune `{name}`, {len(split.train)} `sycamore` images"
         yield Row(work, ours, "Keras `fit`", theirs, check)

@@ -28,8 +28,8 @@ def _times(checkout: Path, new: pd.Series) -> tuple[float, float]:
 
 
 def rows(large: bool) -> Iterator[Row]:
-    """The new files are half of nanjing, or all of it."""
-    new = load_collection("nanjing")["path"][:: 1 if large else 2]
+    """The new files are a quarter of nanjing, or all of it."""
+    new = load_collection("nanjing")["path"][:: 1 if large else 4]
     works = (
         "`rockutils evaluate sycamore`, empty store",
         f"`rockutils predict`, {len(new)} `nanjing` files",

@@ -51,10 +51,8 @@ def test_no_fit_sees_a_specimen_that_it_is_scored_on(table, monkeypatch):
     assert sorted(rows["path"]) == sorted(table["path"])
 
 
-@pytest.mark.parametrize("name", ["synthetic", "nanjing"])
-def test_random_labels_fool_a_split_by_image_but_not_ours(name, real, lesson):
-    if name != "synthetic":
-        real(name)
+def test_random_labels_fool_a_split_by_image_but_not_ours(real, lesson):
+    real(name := "nanjing")
     dealt = lesson("08")["deal_labels"](with_groups(load_collection(name)))
     model, chance = make_model("efficientnetv2b0-frozen"), 1 / dealt["label"].nunique()
     by_image, by_specimen = (

@@ -156,14 +156,14 @@ def read_image(path: Picture, bits: int = 16) -> np.ndarray:
     Parameters
     ----------
     path
-        A JPEG, PNG, TIFF, BMP or WebP file. Pixels are returned as they are.
+        A JPEG, PNG, TIFF, BMP or WebP file. Pixels are copied.
     bits
         How many bits of a 16-bit file the camera filled, if the file does not say.
         `load_collection` works this out from all the files and puts it in the ``bits`` column.
         One image is never stretched, since an extinct XPL frame really is dark.
     """
     if isinstance(path, np.ndarray):
-        return path
+        return path.copy()
     with reading(path):
         return np.require(to_8_bits(decode(path), bits), requirements=["C", "W"])
 

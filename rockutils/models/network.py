@@ -20,7 +20,7 @@ from rockutils.data.splits import set_aside
 from rockutils.errors import InputError
 from rockutils.machine import progress
 from rockutils.models import activations, batches, gradcam, stock
-from rockutils.models.runtime import keras
+from rockutils.models.runtime import keras, seeded
 from rockutils.models.steps import Route, Value, route_of
 
 _trained: weakref.WeakValueDictionary = weakref.WeakValueDictionary()  # variables, by their id
@@ -85,8 +85,8 @@ class KerasClassifier(Classifier):
         if isinstance(self.build, keras.Model):
             raise InputError("build is a model. Give a function that makes one for each fold.")
         gc.collect()  # An earlier model's memory is held in cycles, which Python frees late.
-        keras.utils.set_random_seed(int(self.seed))
-        model = self.build(classes)
+        with seeded(int(self.seed)):
+            model = self.build(classes)
         if not getattr(model, "compiled", False):
             raise InputError("build must return a Keras model on which compile has been called.")
         shape = getattr(model, "output_shape", (None, classes))

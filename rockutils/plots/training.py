@@ -7,7 +7,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
 from rockutils.plots.captions import display_name
 from rockutils.plots.plates import plate, thumbnails
@@ -19,6 +19,8 @@ def _spread_out(ax: Axes, measure: str) -> None:
     """Give halving the errors, or the loss, the same height everywhere."""
     if measure != "accuracy":
         ax.set_yscale("log")
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        ax.yaxis.set(major_formatter="{x:g}", minor_locator=NullLocator())
         return
     ax.set_yscale("function", functions=(lambda a: -np.log(1.02 - a), lambda y: 1.02 - np.exp(-y)))
     ax.set(yticks=[0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1], ylim=(0, 1.003))

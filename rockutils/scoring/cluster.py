@@ -44,4 +44,6 @@ def spread(address: str, function: Callable, jobs: Sequence[tuple]) -> Iterator[
 
         futures = [client.submit(_work, *here, function, job, pure=False) for job in jobs]
         for future in as_completed(futures, loop=client.loop):
-            yield futures.index(future), future.result()
+            result = future.result()
+            future.release()  # Else Dask would compute it again if its worker were lost.
+            yield futures.index(future), result

@@ -89,7 +89,11 @@ def read_sweep(name: str, out: str | Path = "runs/quick") -> pd.DataFrame:
         if "parameters" in table and len(table):
             settings = pd.DataFrame(list(table.pop("parameters").map(json.loads)))
             table = table.drop(columns="profile").rename(columns={"data": "scored_on"})
-            parts.append(settings.join(table, lsuffix="_parameter"))
+            parts.append(
+                settings.merge(
+                    table, left_index=True, right_index=True, suffixes=("_parameter", "")
+                )
+            )
     if not parts:
         raise InputError(f"No notebook has saved a table {stem}.csv below {root.absolute()}.")
     return pd.concat(parts, ignore_index=True)
