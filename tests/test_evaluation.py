@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from rockutils import evaluate, load_collection, make_model, with_groups
 from rockutils.cli import main

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LEVELS = 3
 BLOCKS = 3, 5, 7, 9
+ONE_TILE_BLOCKS = 5, 7, 9, 11  # A small image is quick anyway, and gains from the last two.
 
 
 def _sides(table: pd.DataFrame) -> pd.Series:
@@ -44,14 +45,16 @@ class Recipe(NamedTuple):
         cls,
         table: pd.DataFrame,
         levels: int = LEVELS,
-        blocks: Sequence[int] = BLOCKS,
+        blocks: Sequence[int] | None = None,
         all_tiles: bool = False,
     ) -> Self:
         """Take the scale from training images, and stop at the level nearest their resolution."""
         native = math.sqrt((table["height"] * table["width"]).median() / math.prod(tiles.TILE))
-        levels = min(max(math.ceil(native - 0.25), 1), levels)
+        resolved = max(math.ceil(native - 0.25), 1)
+        blocks = blocks or (BLOCKS if resolved > 1 else ONE_TILE_BLOCKS)
         sides = _sides(table).dropna()
-        return cls(levels, sides.median() if len(sides) else math.nan, tuple(blocks), all_tiles)
+        side = sides.median() if len(sides) else math.nan
+        return cls(min(resolved, levels), side, tuple(blocks), all_tiles)
 
     @classmethod
     def of(cls, state: store.Arrays) -> Self:

@@ -15,7 +15,6 @@ from rockutils.data.pixels import Images, files, in_memory
 from rockutils.data.splits import folds_in_turn
 from rockutils.store import Arrays, digests
 from rockutils.texture.features import (
-    BLOCKS,
     LEVELS,
     Recipe,
     column_spread,
@@ -70,7 +69,7 @@ class Texture(Classifier):
     most_views
         The most images that one group is worth.
     blocks
-        The blocks of DINOv2 that are read, from 0 to 11.
+        The blocks of DINOv2 that are read, from 0 to 11; by default four.
     all_tiles
         Whether to describe every tile of each level, or only two. It takes three times as long.
     """
@@ -81,7 +80,7 @@ class Texture(Classifier):
     group_noise: float = 0.1
     disturbed: int = 128
     most_views: int = MOST_VIEWS
-    blocks: tuple[int, ...] = BLOCKS
+    blocks: tuple[int, ...] | None = None
     all_tiles: bool = False
 
     def _learn(self, table: pd.DataFrame, labels: np.ndarray) -> Arrays:
