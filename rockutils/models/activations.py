@@ -95,7 +95,10 @@ class Front:
             input_signature=[tf.TensorSpec((None, *self.size, 3), tf.uint8)],
             autograph=False,
         )
-        self._key = stock.describe(self.route), dtype
+        try:
+            self._key: str | None = store.key(stock.describe(self.route), dtype)
+        except stock.OwnCodeError:  # Grad-CAM may need a front that holds a user's layer.
+            self._key = None
 
     def compute(self, pixels: np.ndarray, view: int = 0) -> np.ndarray:
         """Return the records of a view of some images."""
@@ -110,7 +113,8 @@ class Front:
         def compute(positions: list[int]) -> np.ndarray:
             return self.compute(load_pixels(table.iloc[positions], self.size), view)
 
-        return store.Rows("activations", (self._key, view), identities(table), compute)
+        items = identities(table) if self._key else [None] * len(table)
+        return store.Rows("activations", (self._key, view), items, compute)
 
     def batches(self, table: pd.DataFrame, size: int = 32) -> Iterator[list[tf.Tensor]]:
         """Yield the activations of a table's images as they are, in order."""
