@@ -248,7 +248,7 @@ def test_answers_load_back_from_another_folder_but_never_as_labels(model_file, n
 
 
 def test_an_image_that_exhausts_memory_costs_only_its_row(model_file, new, monkeypatch):
-    cut = tiles.cut
+    cut, usual = tiles.cut, load_model(model_file).predict(new / "=A1").images["label"].tolist()
 
     def short(pixels, *arguments):
         if pixels.shape[1] == 200:
@@ -258,13 +258,15 @@ def test_an_image_that_exhausts_memory_costs_only_its_row(model_file, new, monke
     monkeypatch.setattr(tiles, "cut", short)
     with store.scratch(), pytest.warns(UserWarning, match="script>.png: .*not enough memory"):
         answers = load_model(model_file).predict(new / "<script>.png", new / "=A1")
-    assert answers.images["label"].tolist() == ["", "metamorphic", "metamorphic"]
+    assert answers.images["label"].tolist() == ["", *usual]
 
 
 def test_a_store_that_cannot_be_written_does_not_stop_predict(model_file, new, tmp_path):
     (tmp_path / "file").touch()
+    model = load_model(model_file)
+    usual = model.predict(new / "=A1").images
     with store.at(tmp_path / "file/store"), pytest.warns(UserWarning, match="cannot be written"):
-        assert set(load_model(model_file).predict(new / "=A1").images["label"]) == {"metamorphic"}
+        pd.testing.assert_frame_equal(model.predict(new / "=A1").images, usual)
 
 
 def test_glass_is_known_under_vignetting(sections):
