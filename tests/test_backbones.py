@@ -38,7 +38,7 @@ def test_thawed_blocks_change_nothing_until_they_are_trained(name):
 
 
 def test_as_many_blocks_learn_as_are_thawed():
-    counts = [len(backbone("vgg16", (32, 32), thawed).trainable_weights) for thawed in (0, 1, 2)]
+    counts = [len(backbone("vgg16", None, thawed).trainable_weights) for thawed in (0, 1, 2)]
     assert counts == [0, 6, 12]
     with pytest.raises(InputError, match="from 0 to 5 blocks"):
         backbone("vgg16", thawed=6)

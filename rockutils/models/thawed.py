@@ -13,6 +13,11 @@ _traced = tf.function(autograph=False)
 
 def _windows(x: tf.Tensor, size: tuple[int, int], stride: int, grid: tuple[int, int]) -> tf.Tensor:
     """Lay out what a kernel sees at each place of a grid as one row, (places, kernel inputs)."""
+    margins = []  # As in TensorFlow's "same" padding, an odd one out goes at the far end.
+    for length, reach, places in zip(x.shape[1:3], size, grid, strict=True):
+        lacking = max((places - 1) * stride + reach - length, 0)
+        margins.append([lacking // 2, lacking - lacking // 2])
+    x = tf.pad(x, [[0, 0], *margins, [0, 0]])
     _, height, width, depth = x.shape
     row, column, i, j = np.indices((*grid, *size)).reshape(4, -1)
     seen = (stride * row + i) * width + stride * column + j
@@ -25,12 +30,11 @@ def _windows(x: tf.Tensor, size: tuple[int, int], stride: int, grid: tuple[int, 
 def _convolve(x: tf.Tensor, kernel: tf.Tensor, stride: int, padding: str) -> tf.Tensor:
     """Convolve, and find the kernel's gradient as one matrix product, which is twice as fast."""
     size = kernel.shape[:2]
-    margins = [[0, 0], *([side // 2 * (padding == "SAME")] * 2 for side in size), [0, 0]]
 
     @tf.custom_gradient
     def convolve(x: tf.Tensor, kernel: tf.Tensor) -> tuple:
         def backward(dy: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            rows = _windows(tf.pad(x, margins), tuple(size), stride, y.shape[1:3])
+            rows = _windows(x, tuple(size), stride, y.shape[1:3])
             product = tf.matmul(rows, tf.reshape(dy, (-1, y.shape[3])), transpose_a=True)
             dx = tf.compat.v1.nn.conv2d_backprop_input(
                 tf.shape(x), kernel, dy, [1, stride, stride, 1], padding
@@ -116,7 +120,8 @@ class Thawed(keras.Layer):
 
     def compute_output_shape(self, shape: tuple) -> tuple:
         reach = self.kernel.shape[:2] if self.padding == "VALID" else (1, 1)
-        grid = [(side - r) // self.stride + 1 for side, r in zip(shape[1:3], reach, strict=True)]
+        sides = zip(shape[1:3], reach, strict=True)
+        grid = [(side - r) // self.stride + 1 if side else None for side, r in sides]
         return shape[0], *grid, self.kernel.shape[2 if self.depthwise else 3]
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
