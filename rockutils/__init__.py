@@ -19,6 +19,8 @@ _HOMES = {
     "ReliefF": "models.relieff",
     "make_model": "models.names",
     "audit": "slides.auditing",
+    "suggest": "slides.suggesting",
+    "labeller": "teaching.labeller",
     "evaluate": "slides.evaluation",
     "train": "slides.training",
     "load_model": "slides.model",

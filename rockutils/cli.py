@@ -20,6 +20,11 @@ SOURCE = (
     "or a CSV or xlsx table with path, label and optionally specimen"
 )
 MODEL = f"{DEFAULT} (the default), fshnet, fusion, colour, a backbone such as vgg16, and others"
+#: What `train` and `evaluate` both take.
+FITTING = (
+    *("source", "model", "against", "folds", "group_by", "repeats", "seed", "scheduler"),
+    *("specimen_pattern", "layout", "um_per_pixel"),
+)
 
 
 def _chosen(options: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -48,32 +53,62 @@ def _audit(options: argparse.Namespace) -> None:
     print(f"{report}\n{report.save(options.out, options.force)}")
 
 
-def _evaluate(options: argparse.Namespace) -> None:
+def _suggest(options: argparse.Namespace) -> None:
+    from rockutils.data import outputs
+    from rockutils.slides.sheet import is_sheet_file
+    from rockutils.slides.suggesting import files_at, sheet_for
+
+    sheet = options.out or sheet_for(options.source, "labels.xlsx")
+    inputs = [] if is_sheet_file(sheet) else [options.source]
+    outputs.check(files_at(sheet), inputs, options.force)
+    settings = _chosen(options, "count", "specimen_pattern", "layout")
+    result = rockutils.suggest(options.source, sheet=sheet, **settings)
+    if options.spot_check is not None:
+        result = result.with_spot_check(options.spot_check, options.seed)
+    sheet, page = result.save(sheet, options.force)
+    print(f"{result}\nWrote {sheet} and {page}")
+    if result.queue:
+        print("Label those slides in the sheet, save it, and run `rockutils suggest` on it.")
+
+
+def _check_fitting(options: argparse.Namespace, files: list) -> None:
     from rockutils.data import outputs
     from rockutils.slides.evaluation import FOLDS_FILE
 
+    folds = [(options.save_folds, FOLDS_FILE)] if options.save_folds else []
+    outputs.check(files + folds, [options.source, options.folds], options.force)
+
+
+def _report_fitting(options: argparse.Namespace, evaluation: Any, text: str) -> None:
     if options.save_folds:
-        inputs = options.source, options.folds
-        outputs.check([(options.save_folds, FOLDS_FILE)], inputs, options.force)
-    table = rockutils.load_collection(options.source, options.specimen_pattern, options.layout)
-    names = "model", "folds", "group_by", "against", "repeats", "seed"
-    result = rockutils.evaluate(table, **_chosen(options, *names))
-    if options.save_folds:
-        result.save_folds(options.save_folds, options.force)
-    print(json.dumps(result.to_dict(), indent=2) if options.json else result)
+        evaluation.save_folds(options.save_folds, options.force)
+    print(json.dumps(evaluation.to_dict(), indent=2) if options.json else text)
+
+
+def _evaluate(options: argparse.Namespace) -> None:
+    from rockutils.slides.writeup import files_in
+
+    _check_fitting(options, files_in(options.out) if options.out else [])
+    result = rockutils.evaluate(**_chosen(options, *FITTING))
+    text = repr(result)
+    if options.out:
+        text += (
+            f"\n\nWrote tables and a confusion matrix in {result.save(options.out, options.force)}"
+        )
+    _report_fitting(options, result, text)
 
 
 def _train(options: argparse.Namespace) -> None:
-    from rockutils.data import outputs
+    from rockutils.data.outputs import is_model
     from rockutils.slides.auditing import PAGE
 
     page = options.out.with_suffix(".audit.html")
-    outputs.check([(options.out, outputs.is_model), (page, PAGE)], [options.source], options.force)
-    names = "model", "group_by", "specimen_pattern", "um_per_pixel", "layout"
-    model = rockutils.train(options.source, **_chosen(options, *names))
+    _check_fitting(options, [(options.out, is_model), (page, PAGE)])
+    model = rockutils.train(**_chosen(options, *FITTING))
     model.save(options.out, options.force)
     model.audit.write_page(page)
-    print(f"{model}\nWrote {options.out} and {page}")
+    compared = f"{model.evaluation}\n\n" if options.against else ""
+    _report_fitting(options, model.evaluation, f"{compared}{model}\nWrote {options.out} and {page}")
 
 
 def _predict(options: argparse.Namespace) -> None:
@@ -85,7 +120,7 @@ def _predict(options: argparse.Namespace) -> None:
         page = _path(options.report) if options.report else options.out.with_suffix(".html")
         files.append((page, REPORT))
     outputs.check(files, [options.model, options.training, *options.paths], options.force)
-    settings = _chosen(options, "min_confidence", "specimen_pattern", "um_per_pixel")
+    settings = _chosen(options, "min_confidence", "specimen_pattern", "um_per_pixel", "fields")
     result = rockutils.load_model(options.model).predict(*options.paths, **settings)
     if (result.images["status"] == "unreadable").all():
         raise InputError("No image could be read, so nothing was written.")
@@ -120,9 +155,10 @@ def _html(options: argparse.Namespace) -> None:
 
 
 def _notebooks(options: argparse.Namespace) -> None:
-    from rockutils.study.runner import copy_notebooks
+    from rockutils.study.course import copy_notebooks
 
-    print(f"Copied {len(copy_notebooks(options.folder))} new files into {options.folder}")
+    copied = copy_notebooks(options.folder, options.solutions, options.colab)
+    print(f"Copied {len(copied)} new files into {options.folder}")
 
 
 def _store(options: argparse.Namespace) -> None:
@@ -136,9 +172,11 @@ def _store(options: argparse.Namespace) -> None:
 
 
 def _weights(options: argparse.Namespace) -> None:
-    from rockutils.data.weights import gather
+    from rockutils.data.weights import SOURCES, gather
 
-    print(*gather(options.out), sep="\n")
+    for path, source in zip(gather(options.out), SOURCES.values(), strict=True):
+        print(path)
+        print(f"  {source.repository}, licence {source.licence}", file=sys.stderr)
 
 
 #: Arguments that several commands share.
@@ -164,6 +202,12 @@ SHARED: dict[str, dict[str, Any]] = {
     },
     "--force": {"action": "store_true", "help": "replace a file that is not an earlier output"},
     "--seed": {"type": int, "default": 0},
+    "--scheduler": {"default": "", "metavar": "ADDRESS", "help": "train on this Dask cluster"},
+    "--against": {"nargs": "+", "default": [], "metavar": "NAME", "help": "models to compare"},
+    "--folds": {"metavar": "CSV", "help": "a table with specimen, repeat and fold"},
+    "--save-folds": {"type": _path, "metavar": "CSV", "help": "save the split that was used"},
+    "--repeats": {"type": int, "default": 1, "help": "of the cross-validation"},
+    "--json": {"action": "store_true", "help": "print JSON, with scores as fractions"},
 }
 
 
@@ -178,13 +222,12 @@ def _parser() -> argparse.ArgumentParser:
             sub.add_argument(name, **SHARED[name])
         return sub.add_argument
 
-    add = command(_run, "run the study's notebooks", "--seed")
+    add = command(_run, "run the study's notebooks", "--seed --scheduler")
     add("--profile", choices=PROFILES, default="quick", help="default: quick")
     add("--data", metavar="SOURCE", help=f"{SOURCE}; default: the three public sets")
     add("--out", metavar="DIR", help="default: runs/PROFILE")
     add("--split-by", default="", metavar="COLUMN", help="'image' for the papers' protocol")
     add("--only", nargs="+", default=[], metavar="NN", help="notebooks, by number")
-    add("--scheduler", default="", metavar="ADDRESS", help="train on this Dask cluster")
     add("--figure-format", choices=FORMATS, default="png", help="also save uncaptioned figures")
 
     add = command(_html, "turn a finished run into linked pages that need no Python")
@@ -197,15 +240,29 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--out", default="audit", metavar="DIR", help="default: audit")
 
-    fitting = "source --model --group-by --specimen-pattern --layout --force"
-    add = command(_evaluate, "cross-validate a model on unseen groups", f"{fitting} --seed")
-    add("--against", nargs="+", default=[], metavar="NAME", help="models to compare it with")
-    add("--folds", metavar="CSV", help="a table with specimen, repeat and fold")
-    add("--save-folds", type=_path, metavar="CSV", help="save the split that was used")
-    add("--repeats", type=int, default=1, help="of the cross-validation")
-    add("--json", action="store_true", help="print JSON, with scores as fractions")
+    add = command(
+        _suggest,
+        "say which slides to label next, and suggest labels for the rest",
+        "--specimen-pattern --layout --seed --force",
+    )
+    add("source", metavar="SOURCE", help="a folder or table with few labels or none, or a sheet")
+    add("--out", type=_path, metavar="SHEET", help="default: SOURCE if a sheet, or labels.xlsx")
+    add("--count", type=int, default=8, help="slides to label next; default: 8")
+    add(
+        "--spot-check",
+        type=int,
+        nargs="?",
+        const=0,
+        metavar="N",
+        help="ask for N random slides, to measure the suggestions; default: enough to show 90%%",
+    )
 
-    add = command(_train, "audit, evaluate, fit and save a model", f"{fitting} --um-per-pixel")
+    fitting = " ".join("--" + name.replace("_", "-") for name in FITTING[1:])
+    fitting += " source --save-folds --json --force"
+    add = command(_evaluate, "cross-validate a model on unseen groups", fitting)
+    add("--out", metavar="DIR", help="write the predictions, tables and confusion matrix here")
+
+    add = command(_train, "audit, evaluate, fit and save a model", fitting)
     add("--out", required=True, type=_path, metavar="MODEL", help="the file to write")
 
     asking = "model --um-per-pixel --min-confidence --force"
@@ -220,6 +277,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--report", nargs="?", const="", metavar="HTML", help="also write a page with pictures")
     add("--training", metavar="SOURCE", help="the training images, for a report on a new computer")
+    add("--no-fields", dest="fields", action="store_false", help="seek no joint verdicts by field")
 
     add = command(_map, "make a class map of a large mosaic or slide scan", asking)
     add("scan", metavar="SCAN")
@@ -232,6 +290,8 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command(_notebooks, "copy the notebooks into a folder of yours")
     add("folder", type=Path, metavar="DIR")
+    add("--no-solutions", dest="solutions", action="store_false", help="for the students' copy")
+    add("--colab", metavar="URL", help="begin each with a cell that installs rockutils from here")
     add = command(_weights, "download the pretrained weights, to work offline")
     add("--out", type=Path, metavar="DIR", help="also copy them here, for ROCKUTILS_WEIGHTS")
     add = command(_store, "show the size of the store of finished results")

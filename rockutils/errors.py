@@ -12,6 +12,13 @@ class UnavailableError(InputError):
     """Data or weights are neither on disk nor reachable."""
 
 
+class BusyError(InputError):
+    """A file cannot be replaced, as on Windows while another program has it open."""
+
+    def __str__(self) -> str:
+        return f"Cannot replace {self.args[0]}. Close it in Excel or elsewhere, and try again."
+
+
 class UnreadableError(InputError):
     """An image that cannot be decoded whole. Its ``cause`` includes the remedy."""
 

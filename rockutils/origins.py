@@ -1,4 +1,4 @@
-"""When, and at which commit, the fits that a notebook uses were trained."""
+"""When, at which commit and on which device the fits that a notebook uses were trained."""
 
 import datetime
 import functools
@@ -12,6 +12,8 @@ import numpy as np
 CHECKOUT = Path(__file__).parents[1]
 #: How many fits of each origin were used since this was last cleared.
 used: Counter[tuple[str, ...]] = Counter()
+#: Where TensorFlow computes in this process. `models.runtime` sets it.
+device = "CPU"
 
 
 @functools.cache
@@ -29,8 +31,8 @@ def commit() -> str:
 
 
 def stamp() -> dict[str, np.ndarray]:
-    """Return today's date and the commit, to be stored with a fit."""
-    return {"origin": np.array([datetime.date.today().isoformat(), commit()])}
+    """Return today's date, the commit and the device, to be stored with a fit."""
+    return {"origin": np.array([datetime.date.today().isoformat(), commit(), device])}
 
 
 def note(fit: dict[str, np.ndarray]) -> None:

@@ -26,7 +26,7 @@ from typing import Any
 
 import numpy as np
 
-from rockutils.errors import InputWarning
+from rockutils.errors import BusyError, InputWarning
 from rockutils.machine import progress
 
 Arrays = dict[str, np.ndarray]
@@ -132,7 +132,10 @@ def atomic(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield temporary
-        temporary.replace(path)
+        try:
+            temporary.replace(path)
+        except PermissionError:
+            raise BusyError(path) from None
     finally:
         temporary.unlink(missing_ok=True)
 
@@ -177,6 +180,8 @@ def save(path: Path | None, arrays: Mapping[str, Any]) -> None:
     try:
         with atomic(path) as temporary:
             temporary.write_bytes(content.getbuffer())
+    except BusyError:  # Another kernel is reading the same result.
+        return
     except OSError as error:
         _warn_once(
             f"The store in {path.parents[2]} cannot be written ({error.strerror}), so finished "

@@ -11,7 +11,7 @@ from PIL import Image
 from rockutils import store
 from rockutils.data import images, public
 from rockutils.data.folders import list_folder
-from rockutils.data.labels import OURS, list_table, refuse_guesses
+from rockutils.data.labels import OURS, is_sheet, labelled_rows, list_table, refuse_guesses
 from rockutils.data.spelling import specimens_by_pattern
 from rockutils.errors import InputError, InputWarning, UnreadableError, counted, some
 from rockutils.machine import parallel
@@ -118,7 +118,7 @@ def describe(table: pd.DataFrame) -> str:
     if 0 < with_ids < len(table):
         ids += f"; {with_ids:,} of {len(table):,} images have a specimen id"
     lines = [f"Read {table.attrs.get('name', 'the input')}: {counted(len(table), 'image')}, {ids}."]
-    if "label" in table:
+    if "label" in table and table["label"].notna().any():
         sizes = table["label"].value_counts().sort_index()
         lines.append(f"Classes: {some((f'{c} ({n:,})' for c, n in sizes.items()), 12)}.")
     example = table.loc[table["specimen"].notna().idxmax()]
@@ -127,24 +127,40 @@ def describe(table: pd.DataFrame) -> str:
     return "\n".join([*lines, f"For example, {example['name']}: {said}."])
 
 
+def list_collection(
+    source: Source | pd.DataFrame,
+    specimen_pattern: str | None,
+    layout: str | None,
+    required: tuple[str, ...],
+) -> pd.DataFrame:
+    """Return a row for every file, unopened. A table must have the ``required`` columns."""
+    if isinstance(source, pd.DataFrame):
+        table = _own_rows(source, required)
+        about = {"name": "table", "synthetic": False} | source.attrs
+    else:
+        table, about = _listed(source, layout, required)
+    refuse_guesses(table, about["name"])
+    if specimen_pattern:
+        table["specimen"] = specimens_by_pattern(table["name"], specimen_pattern)
+    table = table.reindex(columns=[*COLUMNS, *sorted(set(table) - set(COLUMNS), key=str)])
+    table = table.astype(dict.fromkeys(["label", "specimen", "field", "light"], "str"))
+    table.attrs = about
+    return table
+
+
 def scan_collection(
     source: Source | pd.DataFrame, specimen_pattern: str | None = None, layout: str | None = None
 ) -> pd.DataFrame:
     """Return a row for every file, usable or not; ``problem`` says why one is not."""
-    if isinstance(source, pd.DataFrame):
-        table, about = _own_rows(source), {"name": "table", "synthetic": False} | source.attrs
-    else:
-        table, about = _listed(source, layout)
-    if specimen_pattern:
-        table["specimen"] = specimens_by_pattern(table["name"], specimen_pattern)
+    table = list_collection(source, specimen_pattern, layout, ("path", "label"))
     if table["label"].isna().all():
         raise InputError(
-            f"No image of {about['name']} has a class, such as {table['name'].iloc[0]}. Put the "
-            "images in a sub-folder for each class, or give a table with path and label columns."
+            f"No image of {table.attrs['name']} has a class, such as {table['name'].iloc[0]}. Put "
+            "the images in a sub-folder for each class, or fill in a table's label column. To "
+            "start without labels, run `rockutils suggest`."
         )
-    table = table.reindex(columns=[*COLUMNS, *sorted(set(table) - set(COLUMNS), key=str)])
-    table = table.astype(dict.fromkeys(["label", "specimen", "field", "light"], "str"))
-    table.attrs = about
+    if is_sheet(table):
+        table = labelled_rows(table)
     if not isinstance(source, pd.DataFrame):
         log.info("%s", describe(table))
     table = table.assign(problem=table.get("problem", "")) if "bits" in table else survey(table)
@@ -154,16 +170,19 @@ def scan_collection(
     return table
 
 
-def _own_rows(table: pd.DataFrame) -> pd.DataFrame:
+def _own_rows(table: pd.DataFrame, required: tuple[str, ...]) -> pd.DataFrame:
     """Check a table that the user made or changed."""
-    if not {"path", "label"} <= set(table) or table.empty:
-        raise InputError("The table needs rows under the columns path and label.")
-    refuse_guesses(table, "The table")
+    if not set(required) <= set(table) or table.empty:
+        raise InputError(f"The table needs rows under the columns {' and '.join(required)}.")
+    if is_sheet(table):  # Its fields are names, as in a file. Ours are found from the pixels.
+        table = table.rename(columns={"field": "table_field"})
     table = table.reset_index(drop=True).astype({"path": "str"})
     return table if "name" in table else table.assign(name=table["path"])
 
 
-def _listed(source: Source, layout: str | None) -> tuple[pd.DataFrame, dict]:
+def _listed(
+    source: Source, layout: str | None, required: tuple[str, ...]
+) -> tuple[pd.DataFrame, dict]:
     """Return a source's rows, and its name and standing."""
     root = locate(source)
     if root.is_dir():
@@ -172,7 +191,7 @@ def _listed(source: Source, layout: str | None) -> tuple[pd.DataFrame, dict]:
     elif layout:
         raise InputError(f"A layout names levels of folders, but {root} is a table. Leave it out.")
     else:
-        table = list_table(root)
+        table = list_table(root, required).reset_index(drop=True)
     if source == "alteration":
         table["light"] = "XPL"
     name = root.stem if root.is_file() else root.resolve().name

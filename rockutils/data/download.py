@@ -2,6 +2,7 @@
 
 import hashlib
 import tarfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -18,6 +19,19 @@ from rockutils.store import digests
 ARCHIVE_URL = "https://codeload.github.com/{repository}/tar.gz/{commit}"
 FILE_URL = "https://raw.githubusercontent.com/{repository}/{commit}/{path}"
 TIMEOUT = 3, 60  # seconds to connect, and to wait for more bytes
+LONGEST_WAIT = 60  # seconds, however long GitHub asks us to stay away
+ARCHIVE_TRIES = 3
+FEW_FILES = 20  # GitHub throttles anyone who asks for many files one by one.
+
+
+class _Retry(urllib3.Retry):
+    """Retries that say how long they wait, and never wait long."""
+
+    def sleep(self, response: urllib3.BaseHTTPResponse | None = None) -> None:
+        asked = None if response is None else self.get_retry_after(response)
+        seconds = min(5 if asked is None else asked, LONGEST_WAIT)
+        machine.say(f"GitHub is busy. Trying again in {seconds:.0f} s.")
+        time.sleep(seconds)
 
 
 class _Download:
@@ -28,11 +42,10 @@ class _Download:
         listed = public.manifest(name)
         present = [digest[:32] for digest in digests(staging / path for path in listed["name"])]
         self.missing = {row.source: row for row in listed[listed["sha256"] != present].itertuples()}
-        self.started = len(self.missing) < len(listed)
         self.bar = machine.progress(len(self.missing), f"downloading {name}", unit="file")
         self.session = requests.Session()
-        retry = urllib3.Retry(3, connect=0, other=0, backoff_factor=1, status_forcelist=[429, 503])
-        self.session.mount("https://", HTTPAdapter(max_retries=retry))
+        retry = _Retry(3, connect=0, other=0, status_forcelist=[429, 503])
+        self.session.mount("http", HTTPAdapter(max_retries=retry))
 
     def keep(self, source: str, content: bytes) -> bool:
         """Save a file under the manifest's name if it has the manifest's checksum."""
@@ -44,7 +57,7 @@ class _Download:
         return True
 
     def from_archive(self) -> None:
-        """Take all that one request gives, since GitHub limits the number of requests."""
+        """Take all that one request gives, however early it breaks off."""
         url = ARCHIVE_URL.format(**self.source)
         with (
             self.session.get(url, stream=True, timeout=TIMEOUT) as response,
@@ -57,7 +70,7 @@ class _Download:
                     self.keep(source, file.read())
 
     def one_by_one(self) -> None:
-        """Fetch what is left, since an archive cannot be resumed."""
+        """Fetch the last few files, since an archive cannot be resumed."""
         for source in list(self.missing):
             url = FILE_URL.format(path=quote(source), **self.source)
             response = self.session.get(url, timeout=TIMEOUT)
@@ -74,8 +87,12 @@ def fetch(name: str) -> Path:
     download = _Download(name, folder.with_name(f".{name}.partial"))
     try:
         with download.bar, download.session:
-            if not download.started:
-                download.from_archive()
+            for _ in range(ARCHIVE_TRIES):
+                if len(download.missing) > FEW_FILES:
+                    machine.say(f"Downloading {name}: {len(download.missing):,} files to go.")
+                    download.from_archive()
+            if len(download.missing) > FEW_FILES:
+                raise requests.ConnectionError("The archive broke off each time.")
             download.one_by_one()
     except requests.RequestException as error:
         raise UnavailableError(

@@ -46,18 +46,18 @@ def check_name(path: Path) -> None:
 
 
 def find_images(root: Path) -> list[Path]:
-    """List the picture files below a folder, without hidden files, system folders or our maps."""
+    """List the picture files below a folder, without hidden files, system folders or our own."""
     found, seen = [], set()
     for folder, folders, names in os.walk(root, onerror=_refuse_folder, followlinks=True):
         real = Path(folder).resolve()
-        if real in seen:  # A link leads back here.
+        if real in seen or outputs.PICTURES_MARK in names:  # A link may lead back here.
             folders.clear()
             continue
         seen.add(real)
         folders[:] = sorted(n for n in folders if n[0] != "." and n not in SYSTEM_FOLDERS)
         for path in (Path(folder, name) for name in sorted(names) if name[0] != "."):
-            is_map = path.name == "map.png" and outputs.is_map(path)
-            if path.suffix.lower() in PICTURES and not is_map:
+            ours = path.name in outputs.FIGURES and outputs.is_figure(path)
+            if path.suffix.lower() in PICTURES and not ours:
                 check_name(path)
                 found.append(path)
         if len(found) > MOST_IMAGES:
@@ -86,9 +86,9 @@ def specimen_ids(folders: pd.Series) -> pd.Series:
 def _levels(layout: str) -> list[str]:
     parts = layout.strip("/").split("/")
     levels = [IGNORED if part == IGNORED else column_name(part) for part in parts]
-    if "label" not in levels or "" in levels or "path" in levels:
+    if "" in levels or "path" in levels:
         raise InputError(
-            f"The layout {layout!r} must name each level of folders, one of them label, as in "
+            f"The layout {layout!r} must name each level of folders, as in "
             f"group/label/specimen. Write {IGNORED} for a level that means nothing."
         )
     return levels
@@ -122,10 +122,7 @@ def list_folder(root: Path, layout: str | None = None) -> pd.DataFrame:
     """List ``CLASS/[SPECIMEN/]IMAGE`` files, or those of another ``layout``."""
     paths = find_images(root)
     if not paths:
-        raise InputError(
-            f"{root} holds no images ({', '.join(sorted(SUFFIXES))}). "
-            "Give a folder with one sub-folder of images for each class."
-        )
+        raise InputError(f"{root} holds no images ({', '.join(sorted(SUFFIXES))}). Check the path.")
     names = pd.Series([path.relative_to(root).as_posix() for path in paths])
     known = public.facts_in_names(names)
     if "label" in known and not layout:  # Nanjing's names say it all, in whatever folders.

@@ -1,6 +1,5 @@
 """Decide which images a split must keep together."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,14 +20,28 @@ HOW_TO_GIVE_IDS = (
 
 
 def matched(table: pd.DataFrame) -> store.Arrays:
-    """Return what `find_fields` finds in a table's pixels, from the store if it is there."""
+    """Return each row's ``field``, ``duplicate`` and ``has_overlay``, as `find_fields` has them.
+
+    The store keeps them for the same images in any order.
+    """
+    known = np.array(identities(table), str)
+    order = np.argsort(known, kind="stable")
 
     def compute() -> store.Arrays:
         from rockutils.data.fields import find_fields
 
-        return dataclasses.asdict(find_fields(list(table["path"]), list(table["bits"])))
+        rows = table.iloc[order]
+        found = find_fields(list(rows["path"]), list(rows["bits"]))
+        return {name: getattr(found, name) for name in ("field", "duplicate", "has_overlay")}
 
-    return store.cached("fields", identities(table), compute)
+    saved = store.cached("fields", known[order], compute)
+    found = {name: values[np.argsort(order)] for name, values in saved.items()}
+    return found | {name: pd.factorize(found[name])[0] for name in ("field", "duplicate")}
+
+
+def named_after_first(table: pd.DataFrame, groups: np.ndarray | pd.Series) -> pd.Series:
+    """Name each row's group after the first of its files, as a field has no name of its own."""
+    return "field of " + table["name"].groupby(np.asarray(groups)).transform("min")
 
 
 def with_fields(table: pd.DataFrame) -> pd.DataFrame:

@@ -13,6 +13,8 @@ from rockutils.errors import InputError, some
 
 #: Columns that the package fills in. A user's column of such a name becomes ``table_NAME``.
 OURS = {"name", "field", "bits", "problem", "height", "width", "predicted", "repeat", "fold"}
+#: The columns that `suggest` writes into a labelling sheet.
+SUGGESTED = ["suggested", "confidence", "next", "spot_check"]
 
 
 def check_scale(value: float, where: str) -> None:
@@ -29,9 +31,29 @@ def with_scale(table: pd.DataFrame, um_per_pixel: float | None) -> pd.DataFrame:
     return table.assign(um_per_pixel=table["um_per_pixel"].fillna(um_per_pixel))
 
 
+def is_sheet(table: pd.DataFrame) -> bool:
+    """Say whether a table is a labelling sheet, as `suggest` makes it."""
+    return {"suggested", "next"} <= set(table)
+
+
+def spread_labels(table: pd.DataFrame, slides: pd.Series) -> pd.Series:
+    """Give each unlabelled row its slide's label, where the slide has only one."""
+    labels = table["label"].groupby(slides)
+    return table["label"].fillna(labels.transform("first").where(labels.transform("nunique") == 1))
+
+
+def labelled_rows(sheet: pd.DataFrame) -> pd.DataFrame:
+    """Take the labelled slides of a sheet, whole, and none of its suggestions."""
+    ids = sheet.filter(["specimen", "table_field", "path"]).astype("str")
+    labels = spread_labels(sheet, ids.bfill(axis=1).iloc[:, 0])
+    rows = sheet.assign(label=labels).dropna(subset="label").reset_index(drop=True)
+    rows.attrs["chosen"] = len(rows) < len(sheet)
+    return rows.drop(columns=SUGGESTED, errors="ignore")
+
+
 def refuse_guesses(table: pd.DataFrame, where: object) -> None:
     """Refuse to take a model's answers for labels."""
-    if {"confidence", "status"} <= set(table):
+    if {"confidence", "status"} <= set(table) and not is_sheet(table):
         raise InputError(
             f"{where} has the columns confidence and status, so its labels are a model's guesses, "
             "and a score on them would mean nothing. Check each label, then delete those columns."
@@ -71,13 +93,11 @@ def _located(names: pd.Series, table: Path) -> list[Path]:
     return paths
 
 
-def list_table(path: Path, required: tuple[str, ...] = ("path", "label")) -> pd.DataFrame:
-    """List the rows of a label table, whose paths are relative to the table's folder."""
+def list_table(path: Path, required: tuple[str, ...]) -> pd.DataFrame:
+    """List the rows of a label table by line number. Its paths are relative to its folder."""
     table = read_table(path, required)
     if table.empty:
         raise InputError(f"{path} has a header but no rows. List one image on each row.")
-    if "label" in required:
-        refuse_guesses(table, path)
     table = table.apply(unescape)
     table = table.mask(table == "").rename(columns={name: f"table_{name}" for name in OURS})
     if table["path"].isna().any():
@@ -94,4 +114,4 @@ def list_table(path: Path, required: tuple[str, ...] = ("path", "label")) -> pd.
     names = table["path"].str.replace("\\", "/").str.removeprefix("./")
     paths = _located(names, path)
     names = [name[: name.rfind("/") + 1] + p.name for name, p in zip(names, paths, strict=True)]
-    return table.assign(name=names, path=[str(each) for each in paths]).reset_index(drop=True)
+    return table.assign(name=names, path=[str(each) for each in paths])

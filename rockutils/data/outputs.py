@@ -13,9 +13,11 @@ from PIL import Image
 
 from rockutils.data.images import PICTURES
 from rockutils.data.tables import readings
-from rockutils.errors import InputError
+from rockutils.errors import BusyError, InputError
 
-MAP_MARK = "rockutils map"  # the Software entry of a class map's PNG
+FIGURE_MARK = "rockutils map"  # the Software entry of our PNGs, and the Creator of our PDFs
+FIGURES = "map.png", "confusion.png"
+PICTURES_MARK = ".rockutils-pictures"  # an empty file in the folder of a large page's pictures
 IN_TRAINING = "in_training"  # the column that marks answers for training images
 
 Recogniser = Callable[[Path], bool]
@@ -40,6 +42,11 @@ def table_of(*columns: str) -> Recogniser:
     return recognise
 
 
+def table_ending_in(column: str) -> Recogniser:
+    """Know a table, whose other columns vary, by its last."""
+    return lambda path: _cells(path)[0][-1] == column
+
+
 def answers_for(*first: str) -> Recogniser:
     """Know a table of answers: some columns, a verdict, and then only probabilities."""
     fixed = [*first, "label", "confidence", "status"]
@@ -49,7 +56,8 @@ def answers_for(*first: str) -> Recogniser:
         if header[: len(fixed)] != fixed:
             return False
         rest = pd.DataFrame(rows, columns=header).iloc[:, len(fixed) :]
-        shares = rest.drop(columns=IN_TRAINING, errors="ignore").replace("", np.nan).astype(float)
+        shares = rest.drop(columns=["field", IN_TRAINING], errors="ignore")
+        shares = shares.replace("", np.nan).astype(float)
         answered = shares.dropna(how="all")
         return bool(np.allclose(answered.sum(axis=1, skipna=False), 1, atol=1e-3))
 
@@ -79,11 +87,13 @@ def is_export(path: Path) -> bool:
     return b"rockutils_Softmax" in content and content.endswith(b"format\x12\x011")
 
 
-def is_map(path: Path) -> bool:
-    """Know a class map's picture."""
+def is_figure(path: Path) -> bool:
+    """Know one of our figures."""
+    if path.suffix == ".pdf":
+        return f"/Creator ({FIGURE_MARK})".encode() in path.read_bytes()
     try:
         with Image.open(path, formats=["PNG"]) as image:
-            return image.info.get("Software") == MAP_MARK
+            return image.info.get("Software") == FIGURE_MARK
     except (OSError, Image.DecompressionBombError):
         return False
 
@@ -106,6 +116,12 @@ def _check_permission(path: Path) -> None:
         ) from None
     if path.exists() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only. Choose another output.")
+    try:
+        path.open("r+b").close()
+    except FileNotFoundError:
+        return
+    except PermissionError:
+        raise BusyError(path) from None
 
 
 def check(
@@ -119,7 +135,7 @@ def check(
     given = {Path(path).expanduser().resolve() for path in inputs if path}
     taken = set()
     for path, recognise in outputs:
-        picture = path.suffix.lower() in PICTURES and recognise is not is_map
+        picture = path.suffix.lower() in PICTURES and recognise is not is_figure
         if path.resolve() in given or path.is_dir() or picture:
             raise InputError(f"{path} is an input, a folder or an image. Choose another output.")
         if path.resolve() in taken:

@@ -56,6 +56,15 @@ def manifest(name: str) -> pd.DataFrame:
     return listed.assign(source=SOURCES[name].folder + "/" + listed.get("source", listed["name"]))
 
 
+def listing(name: str) -> pd.DataFrame:
+    """Return each file's ``name``, ``label`` and ``specimen``, without downloading any."""
+    names = manifest(name)["name"]
+    table = pd.DataFrame({"name": names, "label": names.str.split("/").str[0], "specimen": None})
+    table = table.assign(**facts_in_names(names))
+    table.attrs = {"name": name, "synthetic": False, "original": True}
+    return table
+
+
 def is_original(name: str, table: pd.DataFrame) -> bool:
     """Say whether a table holds exactly the pinned files, each under its own name."""
     listed = manifest(name)

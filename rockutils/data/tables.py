@@ -1,6 +1,7 @@
 """Read and write tables as spreadsheets and people make them."""
 
 import csv
+import functools
 import io
 import os
 import zipfile
@@ -15,6 +16,7 @@ from rockutils.errors import InputError
 SYNONYMS = {"file": "path", "filename": "path", "file_name": "path", "class": "label"}
 LARGEST_TABLE = 100 * 10**6  # bytes: about a million rows
 TABLES = {".csv", ".tsv", ".xlsx"}
+SEPARATORS = ",;\t|"
 
 Cells = list[list[str]]
 
@@ -53,7 +55,7 @@ def readings(path: Path) -> Iterator[Cells]:
         yield from _sheets(path)
     else:
         text = path.read_text(encoding="utf-8-sig")
-        for separator in ",;\t|":
+        for separator in SEPARATORS:
             yield list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
 
 
@@ -74,19 +76,16 @@ def _below_header(path: Path, header: list[str], rows: dict[int, list[str]]) -> 
     return pd.DataFrame(list(kept.values()), list(kept), header, dtype=str)[named]
 
 
-def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    """Read a CSV or xlsx table as text, indexed by line number.
+def find_header(path: Path, required: Sequence[str]) -> tuple[int, int, Cells]:
+    """Return which of the `readings` has the required columns, its header's line, and its cells.
 
-    The header is the first row that has the required columns, in any letter case.
-    ``007`` and ``NA`` stay as they are, and empty rows are skipped.
+    The header is the first row that has them, in any letter case.
     """
     try:
-        for cells in readings(path):
-            rows = [[cell.strip() for cell in row] for row in cells]
-            for line, row in enumerate(rows[:50], start=1):
-                header = [column_name(cell) for cell in row]
-                if set(required) <= set(header):
-                    return _below_header(path, header, dict(enumerate(rows[line:], line + 1)))
+        for way, cells in enumerate(readings(path)):
+            for line, row in enumerate(cells[:50], start=1):
+                if set(required) <= {column_name(cell) for cell in row}:
+                    return way, line, cells
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except (UnicodeDecodeError, csv.Error, zipfile.BadZipFile, KeyError):
@@ -96,14 +95,26 @@ def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
     raise InputError(f"{path} needs a header row with the columns {' and '.join(required)}.")
 
 
-def _as_text(value: object) -> object:
+def read_table(path: Path, required: Sequence[str]) -> pd.DataFrame:
+    """Read a CSV or xlsx table as text, indexed by line number.
+
+    ``007`` and ``NA`` stay as they are, and empty rows are skipped.
+    """
+    _, line, cells = find_header(path, required)
+    header = [column_name(cell) for cell in cells[line - 1]]
+    rows = [[cell.strip() for cell in row] for row in cells[line:]]
+    return _below_header(path, header, dict(enumerate(rows, line + 1)))
+
+
+def as_text(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run."""
     risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{value}" if risky else value
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a workbook or a CSV. Text that a spreadsheet would run gets a leading apostrophe."""
-    safe = table.map(_as_text).rename(columns=_as_text)
+    safe = table.map(as_text).rename(columns=as_text)
     with store.atomic(path) as temporary:
         if path.suffix.lower() == ".xlsx":
             with temporary.open("wb") as file:
@@ -119,12 +130,12 @@ def seen_from(table: Path, paths: pd.Series) -> pd.Series:
     """Rewrite paths for a table that will be saved here, since a table's paths start beside it."""
     home = table.absolute().parent.resolve()
 
-    def relative(path: Path) -> str:
-        real = path.absolute().parent.resolve() / path.name
-        same_drive = real.anchor == home.anchor
-        return Path(os.path.relpath(real, home) if same_drive else real).as_posix()
+    @functools.cache
+    def from_home(folder: Path) -> Path:
+        real = folder.resolve()
+        return Path(os.path.relpath(real, home)) if real.anchor == home.anchor else real
 
-    return paths.map(Path).map(relative)
+    return paths.map(Path).map(lambda path: (from_home(path.parent) / path.name).as_posix())
 
 
 def unescape(column: pd.Series) -> pd.Series:

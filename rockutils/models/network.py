@@ -165,7 +165,7 @@ class KerasClassifier(Classifier):
         # Keras's steering callbacks remember their best score, which no other fit may inherit.
         callbacks = [copy.copy(c) if type(c) in stock.STEERING else c for c in self.callbacks]
         started = time.perf_counter()
-        with progress(self.epochs, "training", unit="epoch") as bar:
+        with progress(self.epochs, f"training on the {origins.device}", unit="epoch") as bar:
             tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: bar.update())
             history = self.end_.fit(
                 training,

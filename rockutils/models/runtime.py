@@ -1,11 +1,16 @@
 """TensorFlow and Keras, imported without their start-up messages."""
 
+import logging
 import os
 import random
+import shutil
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from rockutils import origins
+from rockutils.errors import InputWarning
 from rockutils.machine import cpu_dtype
 
 __all__ = ["KerasTensor", "fast_dtype", "keras", "layers", "seeded", "tf"]
@@ -23,15 +28,32 @@ try:
     import tensorflow as tf
     from keras import KerasTensor, layers
     from keras.src.random import seed_generator
+
+    GPUS = tf.config.list_physical_devices("GPU")
 finally:
     os.dup2(_stderr, 2)
     os.close(_stderr)
 tf.get_logger().setLevel("ERROR")
 
 
+def _announce_device() -> None:
+    """Say where networks run, and whether a GPU is going unused."""
+    if GPUS:
+        name = tf.config.experimental.get_device_details(GPUS[0]).get("device_name", "unnamed")
+        origins.device = f"GPU ({name})"
+    elif shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        advice = "On Linux or WSL2, install rockutils with its gpu extra: pip install '.[gpu]'."
+        message = f"An NVIDIA driver is installed, but TensorFlow finds no GPU. {advice}"
+        warnings.warn(message, InputWarning, stacklevel=1)
+    logging.getLogger("rockutils.source").info("Networks run on the %s.", origins.device)
+
+
+_announce_device()
+
+
 def fast_dtype() -> str:
     """Return TensorFlow's Keras dtype policy: the CPU's, or ``float32`` if there is a GPU."""
-    return cpu_dtype(allowed=not tf.config.list_physical_devices("GPU"))
+    return cpu_dtype(allowed=not tf.config.get_visible_devices("GPU"))
 
 
 @contextmanager

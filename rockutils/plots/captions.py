@@ -62,3 +62,12 @@ def caption(table: pd.DataFrame, split: bool = True) -> str:
     groups = f" in {table['group'].nunique():,} groups" if unit != "image" else ""
     text = f"{collection_name(table)}: {len(table):,} images{groups}"
     return f"{text}, {split_name(unit)}" if split and "split_by" in table.attrs else text
+
+
+def joint_caption(tables: list[pd.DataFrame], split: bool = True) -> str:
+    """Describe several tables, naming each kind of split only once."""
+    by_split: dict[str, list[str]] = {}
+    for table in tables:
+        size, comma, kind = caption(table, split).partition(", split by ")
+        by_split.setdefault(comma + kind, []).append(size)
+    return "; ".join(" and ".join(sizes) + kind for kind, sizes in by_split.items())

@@ -1,24 +1,26 @@
-"""Self-contained HTML pages. Every value is escaped, and every picture is embedded."""
+"""HTML pages that need no script and no network. Every value is escaped."""
 
 import base64
 import functools
 import io
 import re
+import uuid
 from pathlib import Path
 
-import cv2
 import jinja2
-import numpy as np
+import pandas as pd
 from markupsafe import Markup
 
 from rockutils import store
+from rockutils.data.public import class_name
+from rockutils.errors import counted
 from rockutils.plots.captions import display_name
+from rockutils.plots.pictures import data_url
+from rockutils.plots.readable import fit_tables
 
 
-def data_url(pixels: np.ndarray) -> str:
-    """Embed pixels as a JPEG."""
-    encoded = cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.tobytes()).decode()
+def _table(table: pd.DataFrame) -> Markup:
+    return Markup(fit_tables(table.to_html(na_rep="", escape=True)))
 
 
 @functools.cache
@@ -31,8 +33,10 @@ def _templates() -> jinja2.Environment:
     environment.filters |= {
         "data_url": data_url,
         "named": display_name,
-        "table": lambda table: Markup(table.to_html(border=0, na_rep="", escape=True)),
+        "in_full": class_name,
+        "table": _table,
     }
+    environment.globals |= {"counted": counted, "new_id": lambda: f"p{uuid.uuid4().hex[:12]}"}
     return environment
 
 

@@ -18,6 +18,8 @@ from rockutils.machine import parallel
 from rockutils.plots.captions import display_name
 from rockutils.plots.style import PALETTE, panels
 
+HEAT = "inferno"
+
 
 def thumbnails(table: pd.DataFrame, width: int = 320) -> list[np.ndarray]:
     """Read a table's images small, each in its own proportions."""
@@ -32,7 +34,14 @@ def overlay(pixels: np.ndarray, heat: np.ndarray) -> np.ndarray:
     """Lay a map with values from 0 to 1 over an image in grey: the brighter, the higher."""
     smooth = cv2.resize(heat.astype(np.float32), pixels.shape[1::-1])
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)[..., None]
-    return (0.45 * grey + 0.55 * 255 * colormaps["inferno"](smooth)[..., :3]).astype(np.uint8)
+    return (0.45 * grey + 0.55 * 255 * colormaps[HEAT](smooth)[..., :3]).astype(np.uint8)
+
+
+def heat_colours(heat: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Colour a map from 0 to 1, small but in an image's proportions, for a page to lay over it."""
+    height, width = (max(1, round(96 * side / max(shape[:2]))) for side in shape[:2])
+    smooth = cv2.resize(heat.astype(np.float32), (width, height))
+    return colormaps[HEAT](smooth, bytes=True)[..., :3]
 
 
 def plate(

@@ -41,6 +41,7 @@ def settings() -> dict[Any, Any]:
         "figure.titlesize": 10.5,
         "figure.dpi": 110,
         "savefig.dpi": 170,
+        "pdf.fonttype": 42,  # Journals ask for TrueType.
         "savefig.bbox": "tight",
     }
 
@@ -80,8 +81,8 @@ def settle(figure: Figure, synthetic: bool) -> None:
         figure.text(0.5, above, "SYNTHETIC DATA", ha="center", c="w", bbox=box)
 
 
-def stamp(figure: Figure, lines: list[str]) -> None:
+def stamp(figure: Figure, caption: str) -> None:
     """Write a caption under a settled figure."""
     width = int(18 * figure.get_figwidth())
-    text = "\n".join(textwrap.fill(line, width) for line in dict.fromkeys(lines))
+    text = textwrap.fill(caption, width)
     figure.text(0.5, -0.05 / figure.get_figheight(), text, ha="center", va="top", size=7.5)

@@ -1,5 +1,6 @@
 """Figures of training and its outcome: curves, confusion matrices and the confused images."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -67,6 +68,37 @@ def confusion_panels(results: Mapping[str, Predictions]) -> Figure:
         confusion(result, axes[number], names=number % 4 == 0)
         right = f"{result.correct.mean():.1%} of {len(result.rows):,}"
         axes[number].set_title(f"{display_name(name)}\n{right}")
+    return figure
+
+
+def confusion_figure(predictions: Predictions, model: str, about: str) -> Figure:
+    """Draw one confusion matrix that stands alone: named classes, counts, shares and a scale."""
+    counts = predictions.confusion()
+    shares = 100 * counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
+    texts = counts.astype(str) + shares.map("\n{:.0f}%".format)
+    side = min(2.2 + 0.4 * len(counts), 24)
+    right = f"{predictions.correct.mean():.1%} of {len(predictions.rows):,} held-out answers right"
+    figure, (ax,) = panels(f"{display_name(model)}: {right}", size=(side + 0.7, side))
+    names = [textwrap.fill(display_name(label), 18) for label in counts.index]
+    sns.heatmap(
+        shares.set_axis(names).set_axis(names, axis=1),
+        annot=texts.where(counts > 0, "") if len(counts) <= 40 else False,
+        fmt="",
+        cmap="Blues",
+        vmin=0,
+        vmax=100,
+        square=True,
+        xticklabels=True,
+        yticklabels=True,
+        cbar_kws={"label": "Share of the true class, %", "shrink": 0.7},
+        ax=ax,
+    )
+    ax.set(
+        xlabel="Predicted class", ylabel="True class", title=textwrap.fill(about, int(10 * side))
+    )
+    ax.tick_params("x", labelrotation=90)
+    ax.tick_params("y", labelrotation=0)
+    ax.spines[:].set_visible(True)
     return figure
 
 

@@ -114,7 +114,8 @@ def run_all(
             saved[missing[number]] = arrays
             if len(arrays["history"]):
                 facts = done, len(jobs), len(arrays["history"]), arrays["seconds"]
-                log.info("network %d of %d: %d epochs in %.0f s", *facts)
+                device = arrays["origin"][-1]
+                log.info("network %d of %d: %d epochs in %.0f s on the %s", *facts, device)
             bar.update()
     return [_finished(split, arrays) for (_, split), arrays in zip(pairs, saved, strict=True)]
 

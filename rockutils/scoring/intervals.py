@@ -27,7 +27,8 @@ def jackknife(score: Score, sums: np.ndarray) -> tuple[float, float]:
     return float(score(total)[0]), float(variance)
 
 
-def _named(name: str, value: float, low: float, high: float) -> dict[str, float]:
+def named_interval(name: str, value: float, low: float, high: float) -> dict[str, float]:
+    """Return a value as ``name``, with ``name_low`` and ``name_high``."""
     return {name: float(value), f"{name}_low": float(low), f"{name}_high": float(high)}
 
 
@@ -49,7 +50,9 @@ def share_interval(name: str, share: float, variance: float, sizes: np.ndarray) 
     high = betaincinv(right + 1, wrong, 1 - TAIL) if share < 1 else 1
     # A kind of group that fails as a whole may just not have been drawn.
     surest = TAIL ** (1 / least)
-    return _named(name, share, min(low, share * surest), max(high, 1 - (1 - share) * surest))
+    return named_interval(
+        name, share, min(low, share * surest), max(high, 1 - (1 - share) * surest)
+    )
 
 
 def _mean(totals: np.ndarray) -> np.ndarray:
@@ -67,4 +70,4 @@ def mean_interval(name: str, values: np.ndarray, groups: pd.Series) -> dict[str,
     sums = group_sums(np.column_stack([values, np.ones(len(values))]), groups)
     mean, variance = jackknife(_mean, sums)
     margin = stdtrit(len(sums) - 1, 1 - TAIL) * variance**0.5
-    return _named(name, mean, mean - margin, mean + margin)
+    return named_interval(name, mean, mean - margin, mean + margin)

@@ -3,24 +3,25 @@
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-import numpy as np
 import pandas as pd
 
 from rockutils.data import outputs
 from rockutils.data.collection import Source, scan_collection
 from rockutils.data.groups import grouped, matched
 from rockutils.data.tables import seen_from, write_table
-from rockutils.errors import InputError, some
+from rockutils.errors import InputError, counted, some
 from rockutils.plots import pages
-from rockutils.plots.captions import caption, collection_name, display_name
-from rockutils.plots.plates import thumbnails
-from rockutils.scoring.metrics import in_percent
+from rockutils.plots.captions import caption, collection_name
+from rockutils.plots.pictures import large_views
+from rockutils.plots.readable import readable
 from rockutils.slides import findings
-from rockutils.slides.shortcuts import shortcuts
+from rockutils.slides.shortcuts import BASELINE, shortcuts
 from rockutils.store import digests
 
 CONTACT_SHEET = 21  # fields shown of each class
+SIDE = 800  # pixels, of an enlarged picture
 COLUMNS = ["path", "label", "specimen", "field", "problem"]
+COUNTED = {"path": "images", "copy": "photographs", "field": "fields", "specimen": "specimens"}
 PAGE = outputs.page_titled("Audit of ")
 
 
@@ -30,10 +31,6 @@ def files_in(folder: str | Path) -> list[outputs.Output]:
     return [(folder / "audit.html", PAGE), (folder / "images.csv", outputs.table_of(*COLUMNS))]
 
 
-def _pictures(rows: pd.DataFrame, texts: pd.Series) -> list[tuple[np.ndarray, str]]:
-    return list(zip(thumbnails(rows, 148), texts, strict=True))
-
-
 @dataclass(repr=False)
 class Audit:
     """What an audit found.
@@ -41,7 +38,7 @@ class Audit:
     Attributes
     ----------
     images
-        Every file, with its ``field`` and its ``problem``.
+        Every file, with its ``field``, its ``problem``, and whether it is ``usable``.
     classes
         Images, different photographs, fields and specimens of each class.
     shortcuts
@@ -58,12 +55,31 @@ class Audit:
     @property
     def summary(self) -> str:
         """The collection's size in one sentence."""
-        count = self.images[["label", "field", "specimen"]].nunique()
-        specimens = f"{count['specimen']:,} specimens" if count["specimen"] else "no specimen ids"
-        return (
-            f"{collection_name(self.images)}: {len(self.images):,} files, {count['label']} "
-            f"classes, {count['field']:,} fields, {specimens}."
+        usable = self.images[self.images["usable"]]
+        count = usable[["label", "field", "specimen"]].nunique()
+        specimens = (
+            counted(count["specimen"], "specimen") if count["specimen"] else "no specimen ids"
         )
+        classes = "1 class" if count["label"] == 1 else f"{count['label']} classes"
+        text = (
+            f"{collection_name(self.images)}: {counted(len(usable), 'image')}, {classes}, "
+            f"{counted(count['field'], 'field')}, {specimens}."
+        )
+        if left_out := len(self.images) - len(usable):
+            text += f" That leaves out {left_out:,} of the {len(self.images):,} files."
+        return text
+
+    def _counts(self) -> pd.DataFrame:
+        """Return the classes' table with the whole collection's row, for reading."""
+        whole = self.images[self.images["usable"]][list(COUNTED)].nunique().rename(COUNTED)
+        table = pd.concat([self.classes, whole.to_frame("All classes").T]).rename_axis("class")
+        return readable(table.loc[:, table.any()])
+
+    def _clues(self) -> pd.DataFrame | None:
+        if self.shortcuts is None:
+            return None
+        clues = self.shortcuts.rename(index={BASELINE: "none: always name the commonest class"})
+        return readable(clues.rename(columns={"predicts": "does it give the class away?"}))
 
     def fields(self, table: pd.DataFrame) -> pd.Series:
         """Return the fields that were found, for some of the audited rows."""
@@ -71,15 +87,15 @@ class Audit:
 
     def _sheets(self) -> dict[str, tuple[int, list]]:
         sheets = {}
-        for label, rows in self.images.dropna(subset="field").groupby("label"):
+        for label, rows in self.images[self.images["usable"]].groupby("label"):
             rows = rows.assign(views=rows.groupby("field")["path"].transform("size"))
             firsts = rows.drop_duplicates("field").sort_values(
                 "views", ascending=False, kind="stable"
             )
             shown = firsts.head(CONTACT_SHEET)
             names = shown["name"].map(lambda name: PurePosixPath(name).name)
-            texts = "field " + shown["field"] + " (" + shown["views"].astype(str) + "): " + names
-            sheets[str(label)] = len(firsts), _pictures(shown, texts)
+            texts = names + " (" + shown["views"].map(lambda n: counted(n, "view")) + ")"
+            sheets[str(label)] = len(firsts), large_views(shown.assign(name=texts), SIDE)
         return sheets
 
     def html(self) -> str:
@@ -89,10 +105,10 @@ class Audit:
             name=collection_name(self.images),
             summary=self.summary,
             findings=self.findings,
-            examples=[[_pictures(e, e["name"]) for e in each.examples] for each in self.findings],
+            examples=[[large_views(e, SIDE) for e in each.examples] for each in self.findings],
             passed=self.passed,
-            classes=self.classes.rename(index=display_name),
-            shortcuts=None if self.shortcuts is None else in_percent(self.shortcuts),
+            classes=self._counts(),
+            shortcuts=self._clues(),
             shortcut_caption=caption(self.tested),
             sheets=self._sheets(),
         )
@@ -113,11 +129,10 @@ class Audit:
         return "\n- ".join([self.summary, *(finding.title for finding in self.findings)])
 
     def _repr_html_(self) -> str:
-        advice = pd.DataFrame([(f.title, f.advice) for f in self.findings], columns=["", "Advice"])
-        tables = {
-            "Classes": self.classes.rename(index=display_name),
-            "Findings": advice.set_index(""),
-        }
+        advice = {finding.title: finding.advice for finding in self.findings}
+        tables = {"Classes": self._counts()}
+        if advice:
+            tables["Findings"] = pd.Series(advice).to_frame("What to do")
         return pages.render("tables", lead=self.summary, tables=tables, end="")
 
 
@@ -126,25 +141,25 @@ def audit(
 ) -> Audit:
     """Audit what `load_collection` would take. No file is changed."""
     table = scan_collection(source, specimen_pattern, layout)
-    readable = table[~table["problem"].str.startswith("unreadable")]
-    if readable.empty:
+    opened = table[~table["problem"].str.startswith("unreadable")]
+    if opened.empty:
         raise InputError(f"No file can be read: {some(table['name'] + ': ' + table['problem'])}.")
-    found = matched(readable)
+    found = matched(opened)
     table = table.assign(
         digest=digests(table["path"]),
-        field=pd.Series(found["field"], readable.index).astype("str"),
-        copy=pd.Series(found["duplicate"], readable.index),
-        has_overlay=pd.Series(found["has_overlay"], readable.index, float),
+        field=pd.Series(found["field"], opened.index).astype("str"),
+        copy=pd.Series(found["duplicate"], opened.index),
+        has_overlay=pd.Series(found["has_overlay"], opened.index, float),
     )
     flags, good = findings.flag_files(table), table[table["problem"] == ""]
-    columns = {"path": "images", "copy": "photographs", "field": "fields", "specimen": "specimens"}
-    classes = good.groupby("label")[list(columns)].nunique().rename(columns=columns)
+    classes = good.groupby("label")[list(COUNTED)].nunique().rename(columns=COUNTED)
     noted = [*findings.file_findings(table, flags), *findings.class_findings(good, classes)]
     tested = grouped(good) if len(good) else good.assign(group=0)
     tested = tested[tested.groupby("label")["group"].transform("nunique") > 1]
     clues = shortcuts(tested) if tested["label"].nunique() > 1 else None
     noted += [] if clues is None else findings.shortcut_findings(clues)
     problems = pd.Series(["; ".join(flags.columns[row]) for row in flags.to_numpy()], table.index)
+    table["usable"] = table["problem"] == ""
     table["problem"] = table["problem"].where(flags["unreadable"], problems)
     passed = list(flags.columns[~flags.any()])
     return Audit(table, classes.rename_axis("class"), clues, tested, noted, passed)

@@ -13,14 +13,17 @@ import pandas as pd
 from rockutils.data import foldfile, outputs
 from rockutils.data.collection import Source, load_collection
 from rockutils.data.groups import HOW_TO_GIVE_IDS, grouped, joined
+from rockutils.data.labels import with_scale
 from rockutils.data.splits import make_folds
 from rockutils.errors import InputError, some
 from rockutils.models.names import BASELINES, DEFAULT, named
 from rockutils.plots.captions import caption
 from rockutils.plots.pages import render
+from rockutils.plots.readable import readable
 from rockutils.scoring import metrics, trust
 from rockutils.scoring.fitting import cross_validate
 from rockutils.scoring.metrics import Predictions
+from rockutils.slides import writeup
 
 MEANINGS = {
     "specimen": "This is the accuracy to expect on new specimens photographed in the same way.",
@@ -29,6 +32,10 @@ MEANINGS = {
     "image": "Views of one specimen are on both sides of this split, so it says little about "
     "new specimens.",
 }
+CHOSEN = (
+    "These slides were chosen for labelling, and are no fair sample, so this is not the accuracy "
+    "on the others. `rockutils suggest --spot-check` measures its suggestions for those."
+)
 FOLDS_FILE = outputs.table_of("path", "specimen", "repeat", "fold", "format")
 
 
@@ -74,9 +81,11 @@ class Evaluation:
         known, ids = self.table["specimen"].notna().sum(), "no specimen ids were used"
         if 0 < known < len(self.table):
             ids = f"only {known:,} of {len(self.table):,} images have a specimen id"
-        if unit not in MEANINGS:
-            return f"This is the accuracy to expect on an unseen {unit}."
-        return MEANINGS[unit].format(ids=ids)
+        usual = MEANINGS.get(unit, "This is the accuracy to expect on an unseen {unit}.")
+        usual = usual.format(ids=ids, unit=unit)
+        if self.table.attrs.get("chosen"):
+            return f"{CHOSEN} {usual}" if unit in ("field", "image") else CHOSEN
+        return usual
 
     @property
     def untested(self) -> list[str]:
@@ -103,6 +112,20 @@ class Evaluation:
         outputs.check([(path, FOLDS_FILE)], force=force)
         foldfile.write_folds(self.folds, self.table, path)
 
+    def save(self, folder: str | Path, force: bool = False) -> Path:
+        """Write the held-out predictions, the tables and a confusion matrix into a folder."""
+        folder = Path(folder).expanduser()
+        outputs.check(writeup.files_in(folder), force=force)
+        tables = {
+            "scores": self.scores,
+            "classes": self.per_class,
+            "comparisons": self.comparisons,
+            "disputed": self.disputed,
+        }
+        about = caption(self.table) + ", no fair sample" * self.table.attrs.get("chosen", False)
+        writeup.write_up(self.predictions, tables, about, folder)
+        return folder
+
     def to_dict(self) -> dict:
         """Return everything as JSON's types, with scores as fractions."""
         tables = {"models": self.scores, "classes": self.per_class, "against": self.comparisons}
@@ -122,21 +145,17 @@ class Evaluation:
         return about | plain["models"][self.model] | plain
 
     def _sections(self) -> dict[str, pd.DataFrame]:
-        columns = self.scores.filter(regex="accuracy|f1|ece$").dropna(axis=1, how="all")
-        gains = metrics.in_percent(self.comparisons)
-        gains["verdict"] = np.where(gains.pop("beyond_noise"), "more than noise", "within noise")
-        lights = metrics.score_table(trust.by_light(self.predictions[self.model]))
-        lights = lights.filter(regex="accuracy").rename_axis("light")
         sections = {
-            "Percent right, with 95% intervals": metrics.in_percent(columns),
-            f"{self.model} in each class": metrics.in_percent(self.per_class),
-            f"Points of image accuracy that {self.model} gains, paired": gains,
+            "Percent right, with 95% intervals": self.scores.filter(regex="accuracy|f1|ece$"),
+            f"{self.model} in each class": self.per_class,
+            f"Points of image accuracy that {self.model} gains, paired": self.comparisons,
         }
+        lights = metrics.score_table(trust.by_light(self.predictions[self.model]))
         if len(lights) > 1:
-            sections[f"{self.model} in each light"] = metrics.in_percent(lights)
-        doubts = self.disputed.head(10).round(2)
-        sections["Labels worth a second look (they count in the scores)"] = doubts
-        return {title: table for title, table in sections.items() if len(table)}
+            lights = lights.filter(regex="accuracy").rename_axis("light")
+            sections[f"{self.model} in each light"] = lights
+        sections["Labels worth a second look (they count in the scores)"] = self.disputed.head(10)
+        return {title: readable(table) for title, table in sections.items() if len(table)}
 
     def __repr__(self) -> str:
         tables = [f"{title}\n{table.to_string()}" for title, table in self._sections().items()]
@@ -156,6 +175,9 @@ def evaluate(
     repeats: int = 1,
     seed: int = 0,
     scheduler: str = "",
+    specimen_pattern: str | None = None,
+    layout: str | None = None,
+    um_per_pixel: float | None = None,
 ) -> Evaluation:
     """Cross-validate a model, with everything fitted inside each fold.
 
@@ -174,6 +196,10 @@ def evaluate(
         How many times, and how, the groups are dealt into folds when none are supplied.
     scheduler
         The address of a Dask scheduler, whose workers then do the fitting.
+    specimen_pattern, layout
+        As for `load_collection`.
+    um_per_pixel
+        The scale of the images that have none in the table.
     """
     if repeats < 1:
         raise InputError(f"repeats is {repeats}. Give 1 or more.")
@@ -181,7 +207,8 @@ def evaluate(
         against = [against]
     others = against.items() if isinstance(against, Mapping) else [(None, m) for m in against]
     models = named([(None, model), *others, *((None, name) for name in BASELINES)])
-    table = grouped(load_collection(source), group_by)
+    table = with_scale(load_collection(source, specimen_pattern, layout), um_per_pixel)
+    table = grouped(table, group_by)
     if folds:
         dealt = foldfile.read_folds(Path(folds).expanduser(), table)
     else:

@@ -11,14 +11,26 @@ from rockutils import store
 from rockutils.classifier import Classifier, sharpened
 from rockutils.data.images import Size
 from rockutils.data.synthetic import CLASSES, Section
+from rockutils.data.weights import SOURCES
 from rockutils.errors import InputError
 from rockutils.machine import precision
 from rockutils.slides.portable import to_graph
 from rockutils.texture.engine import Engine
+from rockutils.texture.model import Texture
 
 FORMAT = 1
 TOLERANCE = 0.02  # in any probability
 SIDES = 14, 8192
+
+
+def _licences(classifier: Classifier) -> dict[str, str]:
+    """Return the licence of each set of our pretrained weights in a model, by its repository."""
+    if hasattr(classifier, "route_"):  # A backbone's layers are named after it.
+        names = [layer.name for layer in classifier.route_.layers]
+    else:
+        names = ["dinov2s"] if isinstance(classifier, Texture) else vars(classifier)["backbones"]
+    used = [source for name, source in SOURCES.items() if any(n.startswith(name) for n in names)]
+    return {source.repository: source.licence for source in used}
 
 
 def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> float:
@@ -29,7 +41,11 @@ def export(classifier: Classifier, sharpness: float, size: Size, path: Path) -> 
         classifier = type(classifier).restore(*classifier.saved())  # built again, in float32
         graph, output = to_graph(classifier, size, sharpness)
         model = graph.finish(probabilities=(output, (1, len(classifier.classes_))))
-        facts = {"classes": json.dumps(classifier.classes_.tolist()), "format": str(FORMAT)}
+        facts = {
+            "classes": json.dumps(classifier.classes_.tolist()),
+            "weights_licences": json.dumps(_licences(classifier)),
+            "format": str(FORMAT),  # It comes last, which is how `is_export` knows the file.
+        }
         onnx.helper.set_model_props(model, facts)
         onnx.checker.check_model(model)
         height, width = (d.dim_value for d in model.graph.input[0].type.tensor_type.shape.dim[1:3])

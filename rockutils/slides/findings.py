@@ -7,10 +7,11 @@ import pandas as pd
 
 from rockutils.data.collection import NO_CLASS, TWO_CLASSES
 from rockutils.data.groups import HOW_TO_GIVE_IDS
-from rockutils.errors import some
+from rockutils.errors import counted, some
 from rockutils.plots.captions import display_name
 
 FEW_GROUPS = 5
+PICTURED_SETS = 10  # of each finding; the others are listed by name
 #: For each problem of a file: the column that links the files it concerns, and the advice.
 PROBLEMS = {
     "unreadable": (
@@ -24,15 +25,15 @@ PROBLEMS = {
         "other copy. Identical files are left out until then.",
     ),
     "exact duplicate": (
-        "copy",
-        "These repeat another file byte for byte. They add nothing and count twice in a score. "
-        "Keep one of each.",
+        "digest",
+        "The files of each set are the same byte for byte, so one photograph counts several "
+        "times in a score. Keep one of each set.",
     ),
     "near duplicate": (
         "copy",
-        "These are another photograph saved again, resized or flipped, or a second shot with "
-        "nothing moved. They add little. Keep the best of each, and never let one be tested "
-        "while its twin is trained on.",
+        "Each set is one photograph saved again, resized or flipped, or shot again with nothing "
+        "moved. Keep the best of each set, and never let one be tested while its twin is "
+        "trained on.",
     ),
     "field under two classes": (
         "field",
@@ -68,11 +69,12 @@ SHORTCUT_ADVICE = {
 
 @dataclass(frozen=True)
 class Finding:
-    """One thing to act on, with the files concerned and sets of rows that show it."""
+    """One thing to act on, with the files concerned, the sets that they form, and examples."""
 
     title: str
     advice: str
     files: list[str] = field(default_factory=list)
+    sets: list[list[str]] = field(default_factory=list)
     examples: list[pd.DataFrame] = field(default_factory=list)
 
 
@@ -83,13 +85,12 @@ def flag_files(table: pd.DataFrame) -> pd.DataFrame:
         return table.groupby(key)[column].transform("nunique") > 1
 
     readable = table["field"].notna()
-    exact = table.duplicated("digest") & readable
     flags = {
         "unreadable": ~readable,
         NO_CLASS: table["label"].isna(),
         TWO_CLASSES: (twice := mixed("copy", "label")),
-        "exact duplicate": exact & ~twice,
-        "near duplicate": table.duplicated("copy") & readable & ~exact & ~twice,
+        "exact duplicate": table.duplicated("digest", keep=False) & readable & ~twice,
+        "near duplicate": mixed("copy", "digest") & ~twice,
         "field under two classes": table[~twice].groupby("field")["label"].transform("nunique") > 1,
     }
     if table["specimen"].notna().any():
@@ -111,16 +112,23 @@ def file_findings(table: pd.DataFrame, flags: pd.DataFrame) -> Iterator[Finding]
     for problem in flags.columns[flags.any()]:
         (key, advice), rows = PROBLEMS[problem], table[flags[problem]]
         among = table[_in_part(table, "test|val")] if problem.startswith("test") else table
-        share = f"{len(rows):,} of {len(among):,} ({len(rows) / len(among):.1%})"
+        share = f"{len(rows):,} of {len(among):,} files ({len(rows) / len(among):.1%})"
         causes = rows["problem"].str.removeprefix("unreadable") if problem == "unreadable" else ""
-        examples = []
-        for value in rows[key].dropna().unique()[:3] if key else []:
-            linked = table[table[key] == value]
-            telling = ~linked.duplicated(list(linked.filter(["label", "specimen", "split"])))
-            examples.append(pd.concat([linked[telling], linked[~telling]]).head(4))
+        linked = table[table[key].isin(rows[key].dropna())].groupby(key) if key else []
+        sets = [members for _, members in linked]
         yield Finding(
-            f"{problem.capitalize()}: {share}", advice, list(rows["name"] + causes), examples
+            f"{problem.capitalize()}: {share}" + f", in {counted(len(sets), 'set')}" * bool(sets),
+            advice,
+            list(rows["name"] + causes),
+            [list(members["name"]) for members in sets],
+            [_telling(members) for members in sets[:PICTURED_SETS]],
         )
+
+
+def _telling(members: pd.DataFrame) -> pd.DataFrame:
+    """Choose a few images of a set, first those that differ in class, specimen or part."""
+    differs = ~members.duplicated(list(members.filter(["label", "specimen", "split"])))
+    return pd.concat([members[differs], members[~differs]]).head(4)
 
 
 def class_findings(table: pd.DataFrame, classes: pd.DataFrame) -> Iterator[Finding]:

@@ -33,7 +33,7 @@ def files_in(folder: str | Path) -> list[outputs.Output]:
     """Return the picture and the two tables that a map saves in a folder."""
     folder = Path(folder).expanduser()
     return [
-        (folder / "map.png", outputs.is_map),
+        (folder / "map.png", outputs.is_figure),
         (folder / "tiles.csv", outputs.answers_for(*BOX)),
         (folder / "fractions.csv", outputs.table_of("label", "tiles", "area_fraction")),
     ]
@@ -75,7 +75,7 @@ class ClassMap:
         write_table(self.fractions.reset_index(), fractions)
         figure = self.figure()
         with plt.rc_context(style.settings()), store.atomic(picture) as temporary:
-            figure.savefig(temporary, metadata={"Software": outputs.MAP_MARK})
+            figure.savefig(temporary, metadata={"Software": outputs.FIGURE_MARK})
         plt.close(figure)
         return picture
 

@@ -15,6 +15,7 @@ from rockutils.data.weights import SOURCES
 from rockutils.errors import InputError
 from rockutils.models.names import MIN_CONFIDENCE, MODULES, model_class
 from rockutils.plots.pages import render
+from rockutils.plots.readable import readable
 from rockutils.slides import modelfile
 from rockutils.slides.prediction import Prediction, predict
 from rockutils.slides.predictor import Predictor
@@ -91,6 +92,7 @@ class Model(Predictor):
         min_confidence: float = MIN_CONFIDENCE,
         specimen_pattern: str | None = None,
         um_per_pixel: float | None = None,
+        fields: bool = True,
     ) -> Prediction:
         """Name the images in files, folders and tables. A bad file costs only its own row.
 
@@ -102,8 +104,10 @@ class Model(Predictor):
             As for `load_collection`. Sub-folders and a table's column also give specimens.
         um_per_pixel
             The images' scale, to bring them to that of the training images.
+        fields
+            Whether to find the views of one field among images without ids, for a joint verdict.
         """
-        return predict(self, paths, min_confidence, specimen_pattern, um_per_pixel)
+        return predict(self, paths, min_confidence, specimen_pattern, um_per_pixel, fields)
 
     def map(
         self,
@@ -125,8 +129,8 @@ class Model(Predictor):
         return "\n".join([*findings, *self.summary])
 
     def _repr_html_(self) -> str:
-        classes = pd.DataFrame(self.about["scores"]["classes"]).T
-        tables = {" ".join(self.summary[1:]): classes[["precision", "recall", "f1"]].round(2)}
+        classes = pd.DataFrame(self.about["scores"]["classes"], dtype=float).T
+        tables = {" ".join(self.summary[1:]): readable(classes.rename_axis("class"))}
         findings = self.about["training"]["findings"]
         end = f"Audit: {'; '.join(findings)}." if findings else ""
         return render("tables", lead=self.summary[0], tables=tables, end=end)

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,22 @@ import pandas as pd
 
 from rockutils.data import outputs
 from rockutils.data.collection import Source, describe, load_collection
+from rockutils.data.groups import matched, named_after_first
 from rockutils.data.labels import with_scale
 from rockutils.data.tables import seen_from, write_table
 from rockutils.data.unlabelled import list_unlabelled
 from rockutils.errors import InputError, InputWarning, UnreadableError, counted, some
 from rockutils.plots import pages
+from rockutils.plots.readable import readable
 from rockutils.slides.predictor import Predictor
 
 STATUSES = ["unreadable", "unfamiliar", "uncertain", "ok"]  # from most to least in need of a look
-MOST_PICTURED = 200  # images that a report illustrates; it lists them all
+MOST_MATCHED = 50_000  # images without ids among which fields are sought
+#: Columns that stand beside the classes' probabilities, here or in a map's tiles.
+OTHER_COLUMNS = (
+    *("path", "specimen", "field", "images", outputs.IN_TRAINING),
+    *("left", "top", "right", "bottom"),
+)
 REPORT = outputs.page_titled("Thin-section report")
 
 
@@ -55,17 +61,7 @@ def verdicts(
             "status": np.select(tests, STATUSES[:3], "ok"),
         }
     )
-    taken = {
-        *table,
-        "path",
-        "specimen",
-        "images",
-        "left",
-        "top",
-        "right",
-        "bottom",
-        outputs.IN_TRAINING,
-    }
+    taken = {*table, *OTHER_COLUMNS}
     names = [f"{name} (class)" if name in taken else str(name) for name in classes]
     return table.join(pd.DataFrame(probabilities, columns=names))
 
@@ -78,6 +74,7 @@ class Prediction:
     files: pd.DataFrame
     probabilities: np.ndarray
     min_confidence: float
+    sources: list[str]
 
     def _verdicts(self, probabilities: np.ndarray, unfamiliar: Any) -> pd.DataFrame:
         classes = self.model.classifier.classes_
@@ -87,19 +84,27 @@ class Prediction:
     def images(self) -> pd.DataFrame:
         """A row for every image: ``path, label, confidence, status``, and the probabilities.
 
-        If any image was in the training set, a last column, ``in_training``, says which.
+        Where they apply, ``field`` names the verdict of an image that has no specimen id, and
+        ``in_training`` marks the training images.
         """
         answers = self._verdicts(self.probabilities, self.files["unfamiliar"])
-        table, seen = self.files[["path"]].join(answers), self.files[outputs.IN_TRAINING]
+        table = self.files[["path"]].join(answers)
+        if self.files["field"].notna().any():
+            table = table.join(self.files["field"])
+        seen = self.files[outputs.IN_TRAINING]
         return table.join(seen) if seen.any() else table
+
+    @property
+    def _slides(self) -> pd.Series:
+        return self.files["specimen"].fillna(self.files["field"])
 
     @cached_property
     def specimens(self) -> pd.DataFrame:
-        """A verdict for each known specimen, from the mean over its readable images.
+        """A verdict for each specimen, or else field, from the mean over its readable images.
 
         Unfamiliar images count only where they are most of a specimen, which is then unfamiliar.
         """
-        specimen, strange = self.files["specimen"], self.files["unfamiliar"]
+        specimen, strange = self._slides, self.files["unfamiliar"]
         readable = self.files["problem"] == ""
         mostly = strange.where(readable).astype(float).groupby(specimen).mean() > 0.5
         counted = readable & (~strange | specimen.isin(mostly.index[mostly]))
@@ -108,7 +113,7 @@ class Prediction:
         return sizes.join(self._verdicts(means.to_numpy(), mostly))
 
     def save(self, path: str | Path, force: bool = False) -> list[Path]:
-        """Write the images' CSV or xlsx, and ``NAME_specimens`` beside it if specimens are known.
+        """Write the images' CSV or xlsx, and ``NAME_specimens`` beside it if there are verdicts.
 
         Only ``force`` replaces a file that is not earlier answers.
         """
@@ -125,78 +130,96 @@ class Prediction:
         write_table(self.specimens, specimens)
         return [images, specimens]
 
-    def cards(self, most: int = MOST_PICTURED) -> list[dict[str, Any]]:
-        """Gather what a page shows of each image, the doubtful ones first."""
-        from rockutils.plots import plates  # Tables alone should not wait for Matplotlib.
+    def _to_show(self, answers: pd.DataFrame) -> pd.DataFrame:
+        """Add each answer's ``rival`` and its share, and put the doubtful answers first."""
+        classes, start = self.model.classifier.classes_, answers.columns.get_loc("status")
+        shares = answers.iloc[:, start + 1 : start + 1 + len(classes)].to_numpy()
+        second = np.argsort(-shares, axis=1, kind="stable")[:, 1]
+        shown = answers.loc[:, :"status"].assign(
+            rival=classes[second],
+            rival_share=shares[np.arange(len(shares)), second],
+            rank=answers["status"].map(STATUSES.index),
+        )
+        return shown.sort_values(["rank", "confidence"], kind="stable").drop(columns="rank")
 
-        rows = self.files.join(self.images[["label", "confidence", "status"]])
-        rows["rank"] = rows["status"].map(STATUSES.index)
-        rows = rows.sort_values(["rank", "confidence"], kind="stable")
-        cards = {
-            index: row | {"pictures": [], "similar": []}
-            for index, row in rows.to_dict("index").items()
-        }
-        shown = rows[rows["problem"] == ""].head(most)
-        if len(shown):
-            maps = self.model.evidence(shown, shown["label"])
-            similar = self.model.familiarity.similar(shown)
-            parts = shown.index, plates.thumbnails(shown, 220), maps, similar
-            for index, pixels, heat, others in zip_longest(*parts):
-                marked = [] if heat is None else [plates.overlay(pixels, heat)]
-                cards[index]["pictures"] = [pixels, *marked]
-                cards[index]["similar"] = [
-                    other | {"pixels": plates.remembered_thumbnail(other["identity"])}
-                    for other in others
-                ]
-        return list(cards.values())
+    def _shown_images(self) -> pd.DataFrame:
+        files = self.files.drop(columns="path").assign(specimen=self._slides)
+        return self._to_show(self.images).join(files)
+
+    def cards(self) -> str:
+        """Return each image's answer, picture and evidence as HTML, the doubtful ones first."""
+        from rockutils.slides.reporting import cards  # Tables should not wait for Matplotlib.
+
+        return pages.render("cards", cards=cards(self.model, self._shown_images()))
 
     def report(self, path: str | Path, training: Source | None = None, force: bool = False) -> Path:
-        """Write a self-contained HTML page with pictures, evidence maps and similar images.
+        """Write a page with each specimen's verdict, and each image with its evidence.
 
+        It is one file; beyond 600 images, the pictures are in ``NAME_pictures`` beside it.
         ``training`` is the training collection, needed only on a computer that has not seen it.
         """
+        from rockutils.plots.plates import remember_thumbnails
+        from rockutils.slides.reporting import write_report
+
         path = Path(path).expanduser()
         outputs.check([(path, REPORT)], force=force)
         if training:
-            from rockutils.plots.plates import remember_thumbnails
-
             remember_thumbnails(load_collection(training))
-        html = pages.render(
-            "report",
-            counts=repr(self),
-            summary=self.model.summary,
+        write_report(
+            self.model,
+            self._shown_images(),
+            self._to_show(self.specimens),
+            path,
+            source=some(self.sources),
+            counts=repr(self).splitlines(),
             min_confidence=self.min_confidence,
-            specimens=self._short(self.specimens),
-            cards=self.cards(),
+            unit=self._unit,
         )
-        pages.write_page(html, path)
         return path
 
-    @staticmethod
-    def _short(table: pd.DataFrame) -> pd.DataFrame:
-        table = table.sort_values("status", key=lambda s: s.map(STATUSES.index), kind="stable")
-        return table.loc[:, :"status"].round(2).set_index(table.columns[0])
+    @property
+    def _unit(self) -> str:
+        """What gets a verdict."""
+        found = [name for name in ("specimen", "field") if self.files[name].notna().any()]
+        return found[0] if len(found) == 1 else "slide"
 
     def __repr__(self) -> str:
-        counts = self.images["status"].value_counts()
-        listed = ", ".join(
-            f"{counts[status]:,} {status}" for status in STATUSES[::-1] if status in counts
-        )
-        text, seen = (
-            f"{counted(len(self.images), 'image')}: {listed}.",
-            self.files[outputs.IN_TRAINING],
-        )
-        if seen.any():
-            text += f" {seen.sum():,} of them were in the training set, so those are no test."
-        return text
+        lines = [_tally(self.specimens, self._unit)] if len(self.specimens) else []
+        lines.append(_tally(self.images, "image"))
+        if seen := self.files[outputs.IN_TRAINING].sum():
+            lines[-1] += f" {seen:,} of them were in the training set, so those are no test."
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         named = self.images.assign(path=self.files["name"])
-        tables = {"Images, the doubtful first": self._short(named).head(10)}
-        if len(self.specimens):
-            tables["Specimens"] = self._short(self.specimens).head(10)
-        end = "Up to ten rows are shown. The whole tables are .images and .specimens."
+        tables = {}
+        for unit, answers in ((self._unit, self.specimens), ("image", named)):
+            if len(answers):
+                shown = self._to_show(answers).loc[:, :"status"].head(10)
+                shown = shown.set_index(answers.columns[0]).rename_axis(unit)
+                tables[f"Each {unit}, the doubtful first"] = readable(shown)
+        end = "Up to ten rows are shown. The whole tables are .specimens and .images."
         return pages.render("tables", lead=repr(self), tables=tables, end=end)
+
+
+def _tally(answers: pd.DataFrame, noun: str) -> str:
+    counts = answers["status"].value_counts()
+    listed = ", ".join(f"{counts[each]:,} {each}" for each in STATUSES[::-1] if each in counts)
+    return f"{counted(len(answers), noun)}: {listed}."
+
+
+def _fields(table: pd.DataFrame) -> pd.Series:
+    """Find which of the readable images without a specimen id show one patch of rock."""
+    loose = table[table["specimen"].isna() & (table["problem"] == "")]
+    if len(loose) > MOST_MATCHED:
+        message = f"Over {MOST_MATCHED:,} images have no specimen id, so no fields were sought."
+        warnings.warn(message, InputWarning, stacklevel=4)
+    if not 1 < len(loose) <= MOST_MATCHED:
+        return pd.Series(dtype="str")
+    fields = matched(loose)["field"]
+    names = named_after_first(loose, fields)
+    shared = pd.Series(fields, loose.index).groupby(names).transform("nunique") > 1
+    return names.mask(shared, named_after_first(loose.assign(name=loose["path"]), fields))
 
 
 def _answer(model: Predictor, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -222,6 +245,7 @@ def predict(
     min_confidence: float,
     specimen_pattern: str | None,
     um_per_pixel: float | None,
+    fields: bool,
 ) -> Prediction:
     """Name the images in files, folders and tables. See `Model.predict`."""
     check_confidence(min_confidence)
@@ -239,4 +263,6 @@ def predict(
         causes = some(bad["path"] + ": " + bad["problem"], 20)
         warnings.warn(f"No answer for {counted(len(bad), 'file')}. {causes}", InputWarning, 3)
     table = table.assign(unfamiliar=strange, in_training=model.trained_on(table))
-    return Prediction(model, table, probabilities, min_confidence)
+    table["field"] = _fields(table) if fields else pd.Series(dtype="str")
+    sources = [Path(path).expanduser().resolve().name for path in paths]
+    return Prediction(model, table, probabilities, min_confidence, sources)

@@ -1,6 +1,7 @@
 """From a folder of slides to a model that knows its own accuracy."""
 
 import datetime
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,24 +47,20 @@ def train(
     seed: int = 0,
     layout: str | None = None,
     scheduler: str = "",
+    folds: str | Path | None = None,
+    against: Sequence[Any] | Mapping[str, Any] = (),
+    repeats: int = 1,
 ) -> Model:
     """Audit a collection, cross-validate a model by group, and then fit it on everything.
 
-    Parameters
-    ----------
-    source, specimen_pattern, layout
-        As for `load_collection`; or a table that it returned, whose groups are kept.
-    model, group_by, seed, scheduler
-        As for `evaluate`.
-    um_per_pixel
-        The scale of the images that have none in the table. The model remembers it.
+    It takes the same options as `evaluate`, and remembers the scale.
     """
     ((name, unfitted),) = named([(None, model)]).items()
     scanned = scan_collection(source, specimen_pattern, layout)
     table = usable(with_scale(scanned, um_per_pixel))
     report = audit(scanned)
     table = grouped(table.assign(field=report.fields(table)), group_by)
-    evaluation = evaluate(table, model, seed=seed, scheduler=scheduler)
+    evaluation = evaluate(table, model, folds, None, against, repeats, seed, scheduler)
     classifier = fit(unfitted, Split(table, None, table[:0]))
     remember_thumbnails(table)
     networks = {"dinov2s", *getattr(classifier, "backbones", ())}

@@ -24,7 +24,7 @@ SUMMARY = "summary"  # the chain that reads what the other notebooks wrote
 #: A kernel's environment. It prints a line for each training run instead of bars.
 KERNEL = {"TQDM_DISABLE": "1", "ROCKUTILS_LOG": "INFO"}
 #: These libraries' threads spin while they wait for a core that another notebook is using.
-KERNEL |= dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"], "1")
+KERNEL |= dict.fromkeys(machine.THREAD_SETTINGS, "1")
 KERNEL_BYTES = 5e9  # about the most that one kernel takes
 
 
@@ -40,11 +40,6 @@ class Job(NamedTuple):
         """The executed notebook's name, after its collection if it has only one."""
         source = self.parameters["data"]
         return self.notebook.stem + (f".{Path(source).stem}" if isinstance(source, str) else "")
-
-
-def say(text: str) -> None:
-    """Report progress."""
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -111,7 +106,7 @@ def execute_all(jobs: Sequence[Job], folder: Path, scheduler: str = "") -> dict[
     def follow(chain: list[Job]) -> None:
         with kernel(scheduler) as manager:
             for job in chain:
-                say(job.name)
+                machine.say(job.name)
                 started = time.perf_counter()
                 notes = execute(job.notebook, job.parameters, folder / f"{job.name}.ipynb", manager)
                 results[job.name] = {"seconds": round(time.perf_counter() - started)} | notes

@@ -22,8 +22,9 @@ from rockutils.data.tables import write_table
 from rockutils.errors import InputError, some
 from rockutils.models.names import make_model
 from rockutils.plots import captions, style
+from rockutils.plots.readable import readable
 from rockutils.scoring import fitting
-from rockutils.scoring.metrics import Predictions, in_percent
+from rockutils.scoring.metrics import Predictions
 from rockutils.study import profiles, sweeps
 
 About: TypeAlias = pd.DataFrame | list[pd.DataFrame]
@@ -37,6 +38,11 @@ def _listed(about: About) -> list[pd.DataFrame]:
 def show_source(function: Any) -> Code:
     """Display the code of a step that the package holds and a notebook teaches."""
     return Code(inspect.getsource(function), language="python")
+
+
+def plain_markdown(text: str) -> str:
+    """Keep a user's names in a finding from becoming tags, links or formulas."""
+    return text.replace("<", "&lt;").replace("$", r"\$").replace("[", r"\[")
 
 
 def usual_runs() -> Path:
@@ -161,17 +167,17 @@ class Study:
         """Caption a figure with the data behind it, save it and show it.
 
         ``plate`` marks a figure that shows a collection's pixels; ``split=False`` one that does
-        not depend on a split, or names its splits itself.
+        not depend on a split, or names its splits itself. A diagram is ``about`` an empty list.
         """
         tables = _listed(about)
-        lines = [*(captions.caption(table, split) for table in tables), self._profile_note()]
         path = self.path(f"{name}.png", about, plate)
         style.settle(figure, synthetic=any(table.attrs["synthetic"] for table in tables))
         if self.figure_format != "png":
             entry = "Subject" if self.figure_format == "pdf" else "Description"
             with store.atomic(path.with_suffix(f".{self.figure_format}")) as temporary:
                 figure.savefig(temporary, metadata={entry: self._recorded()})
-        style.stamp(figure, lines)
+        if tables:
+            style.stamp(figure, f"{captions.joint_caption(tables, split)}; {self._profile_note()}")
         with store.atomic(path) as temporary:
             figure.savefig(temporary, metadata={"Description": self._recorded()})
         display(Image(filename=path, width=round(figure.bbox.width), alt=figure.get_suptitle()))
@@ -181,15 +187,14 @@ class Study:
         self, table: pd.DataFrame, name: str, about: About, split: bool = True
     ) -> pd.DataFrame:
         """Save a table with its collection, split, size and parameters; return it for reading."""
-        described = "; ".join(captions.caption(each, split) for each in _listed(about))
+        described = captions.joint_caption(_listed(about), split)
         source = dict(
             zip(RECORDED, [self._profile_note(), described, self._recorded()], strict=True)
         )
         named = table.index.names != [None]
         saved = table.reset_index(drop=not named).assign(**source)
         write_table(saved, self.path(f"{name}.csv", about))
-        shown = in_percent(table)
-        return shown.rename(index=captions.display_name) if named else shown
+        return readable(table)
 
     def has(self, name: str, about: About) -> bool:
         """Say whether a notebook of this run has saved a table."""
@@ -207,16 +212,18 @@ class Study:
         path = public.home() / "figures" / self._file(f"{name}.csv", about)
         public_data = all(table.attrs.get("original") is not None for table in _listed(about))
         if not self.full and public_data and path.exists():
-            table = pd.read_csv(path, index_col=0)
+            table = pd.read_csv(path)
             print(f"Committed, from the {table['profile'].iloc[0]}. {table['data'].iloc[0]}")
-            table = table.drop(columns=RECORDED, errors="ignore").filter(regex=columns or ".")
-            display(in_percent(table).rename(index=captions.display_name))
+            table = table.drop(columns=RECORDED, errors="ignore")
+            names = table.columns[: 2 if "against" in table else 1]
+            display(readable(table.set_index(list(names)).filter(regex=columns or ".")))
 
     def conclude(self, text: str) -> None:
         """Show a finding that the notebook worded from its results, and hand it to the runner."""
-        safe = text.replace("<", "&lt;").replace("$", r"\$").replace("[", r"\[")
+        safe = plain_markdown(text)
         if self.shortened:
             safe += f"\n\n*This lesson was shortened: {self.shortened}. Do not quote its numbers.*"
         used = sorted(origins.used.items())
-        trained = [{"date": date, "commit": commit, "fits": n} for (date, commit), n in used]
+        names = "date", "commit", "device", "fits"
+        trained = [dict(zip(names, (*origin, fits), strict=True)) for origin, fits in used]
         display(Markdown(safe), metadata={"rockutils": {"finding": text, "trained": trained}})

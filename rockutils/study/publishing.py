@@ -21,10 +21,12 @@ PLATES = {
 }
 
 
-def check(profile: str, split_by: str, seed: int, tables: Sequence[pd.DataFrame]) -> None:
+def check(
+    profile: str, split_by: str, seed: int, sources: Sequence[str], used: Sequence[pd.DataFrame]
+) -> None:
     """Refuse a run that is not the study itself."""
-    verified = [table.attrs["name"] for table in tables if table.attrs["original"]]
-    if not PROFILES[profile].full or split_by or seed or set(verified) != set(public.SOURCES):
+    verified = set(sources) == set(public.SOURCES) and all(t.attrs["original"] for t in used)
+    if not PROFILES[profile].full or split_by or seed or not verified:
         raise InputError(
             "Only a standard or paper run on the three verified original collections, with the "
             "usual splits and seed, may replace figures/. Choose another --out."

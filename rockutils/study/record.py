@@ -5,11 +5,10 @@ import platform
 from collections.abc import Sequence
 from pathlib import Path
 
-import joblib
 import pandas as pd
 
 from rockutils import origins, store
-from rockutils.machine import cpu_dtype
+from rockutils.machine import CORES, cpu_dtype
 from rockutils.slides.provenance import data_hash, versions
 from rockutils.texture.engine import processor
 
@@ -17,7 +16,7 @@ from rockutils.texture.engine import processor
 def hardware() -> str:
     """Describe the computer, and the precision at which it runs the networks."""
     system = f"{platform.system()} {platform.machine()}"
-    return f"{processor()}, {joblib.cpu_count()} cores, {cpu_dtype()}, {system}"
+    return f"{processor()}, {CORES} cores, {cpu_dtype()}, {system}"
 
 
 def write_record(
@@ -35,12 +34,15 @@ def write_record(
     same = (old.get("profile"), old.get("seed")) == (profile, seed)
     notebooks = old.get("notebooks", {}) if same else {}
     notebooks |= {name: {"commit": origins.commit()} | notes for name, notes in results.items()}
+    data = {each["name"]: each for each in old.get("data", [])} if same else {}
+    for table in tables:
+        data[table.attrs["name"]] = table.attrs | {"images": len(table), "sha256": data_hash(table)}
     record = {
         "profile": profile,
         "seed": seed,
         "versions": versions(),
         "hardware": hardware(),
-        "data": [t.attrs | {"images": len(t), "sha256": data_hash(t)} for t in tables],
+        "data": list(data.values()),
         "notebooks": dict(sorted(notebooks.items())),
     }
     with store.atomic(path) as temporary:

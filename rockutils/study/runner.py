@@ -1,6 +1,5 @@
 """Run the study: choose its data, run its notebooks, and publish the figures."""
 
-import shutil
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,36 +11,24 @@ from rockutils.data import public
 from rockutils.data.collection import NAMES, load_collection, locate
 from rockutils.data.groups import with_groups
 from rockutils.data.splits import make_folds
-from rockutils.data.weights import gather
 from rockutils.errors import InputError, UnavailableError
+from rockutils.machine import say
 from rockutils.scoring import cluster
 from rockutils.study import publishing, sweeps
-from rockutils.study.kernels import SUMMARY, Job, Parameters, execute_all, say
+from rockutils.study.course import notebook_folder
+from rockutils.study.kernels import SUMMARY, Job, Parameters, execute_all
 from rockutils.study.notebook import usual_runs
 from rockutils.study.profiles import PROFILES
-from rockutils.study.record import write_record
+from rockutils.study.record import hardware, write_record
 
 TRAINING = {"02", "03", "04", "06"}  # the notebooks that train networks in every profile
 
 
-def notebook_folder() -> Path:
-    """Return the notebooks: inside the package when it came from a wheel, else beside it."""
-    package = Path(__file__).parents[1]
-    return next(p for p in (package / "notebooks", package.parent / "notebooks") if p.is_dir())
-
-
-def copy_notebooks(folder: Path) -> list[Path]:
-    """Copy the notebooks and exercises into a folder, leaving alone any that are already there."""
-    (folder / "exercises").mkdir(parents=True, exist_ok=True)
-    home, patterns = notebook_folder(), ("*.ipynb", "exercises/*.ipynb", "exercises/checks.py")
-    names = [path.relative_to(home) for pattern in patterns for path in home.glob(pattern)]
-    return [shutil.copyfile(home / n, folder / n) for n in names if not (folder / n).exists()]
-
-
-def choose_sources(data: str | None) -> tuple[list[str], str]:
+def choose_sources(data: str | None, needed: Container[str]) -> tuple[list[str], str]:
     """Return the collections for FSHNet, and the one for the alteration paper's grid.
 
     A collection that the user named serves for both, and is never swapped for another.
+    Of the public ones, only those that are ``needed`` are downloaded.
     """
     if data is not None:
         source = data if data in NAMES else str(locate(data))
@@ -49,7 +36,8 @@ def choose_sources(data: str | None) -> tuple[list[str], str]:
     available = []
     for name in public.SOURCES:
         try:
-            locate(name)
+            if name in needed:
+                locate(name)
             available.append(name)
         except UnavailableError as error:
             say(f"{error}\nGoing on without {name}.")
@@ -71,6 +59,7 @@ def plan(fshnet: list[str], grid: str, split_by: str, full: bool) -> Iterator[Jo
     by_group: list[Parameters] = (
         [{"data": fshnet[-1], "split_by": ""}] if full and grid != fshnet[-1] else []
     )
+    with_grid: Parameters = {"grid_data": grid} if full else {}
     special: dict[str, list[Parameters]] = {
         "00": [{"data": every}],
         "01": [
@@ -78,11 +67,12 @@ def plan(fshnet: list[str], grid: str, split_by: str, full: bool) -> Iterator[Jo
         ],
         "03": [{"data": grid}, *by_group],
         "06": [{"data": grid, "fusion_data": taught[0], "fusion_split_by": split_by}],
-        "08": [{"data": fshnet, "grid_data": grid}],
-        "09": [{"data": measured, "tuned_on": fshnet, "stressed": fshnet[-1]}],
-        "10": [{"data": fshnet, "grid_data": grid, "split_by": split_by}],
+        "08": [{"data": fshnet} | with_grid],
+        "09": [{"data": measured, "stressed": fshnet[-1]}],
+        "10": [{"data": fshnet, "split_by": split_by} | with_grid],
         "11": [{"data": grid if every == [grid] else "synthetic"}],
         "12": [{"data": fshnet[-1]}],
+        "13": [{"data": measured}],
     }
     jobs = []
     for notebook in sorted(notebook_folder().glob("[0-9][0-9]_*.ipynb")):
@@ -102,6 +92,16 @@ def plan(fshnet: list[str], grid: str, split_by: str, full: bool) -> Iterator[Jo
 def _jobs(planned: Iterable[Job], only: Container[str], **settings: object) -> list[Job]:
     chosen = [job for job in planned if job.notebook.name[:2] in only]
     return [job._replace(parameters=job.parameters | settings) for job in chosen]
+
+
+def _sources(jobs: Iterable[Job]) -> list[str]:
+    """Return the collections whose images some jobs read. Notebook 00 only counts files."""
+    sources: list[str] = []
+    for job in jobs:
+        for name, value in job.parameters.items():
+            if name.endswith("data") and not job.notebook.name.startswith("00"):
+                sources += value if isinstance(value, list) else [str(value)]
+    return list(dict.fromkeys(sources))
 
 
 def _draw_twins(folder: Path, only: Sequence[str]) -> None:
@@ -138,19 +138,23 @@ def run_study(
         cluster.connect(scheduler).close()
     started = time.perf_counter()
     origins.commit()  # It is remembered, in case the checkout moves on during the run.
-    fshnet, grid = choose_sources(data)
-    tables = [load_collection(source) for source in dict.fromkeys([*fshnet, grid])]
+    full = PROFILES[profile].full
+    needed = _sources(_jobs(plan(*choose_sources(None, ()), split_by, full), chosen))
+    fshnet, grid = choose_sources(data, needed)
+    planned = list(plan(fshnet, grid, split_by, full))
+    used = _sources(_jobs(planned, chosen))
+    sources = [each for each in dict.fromkeys([*fshnet, grid]) if data or each in used]
+    tables = [load_collection(source) for source in sources]
     usual = usual_runs() / (f"{profile}-{tables[0].attrs['name']}" if data else profile)
     target = Path(out).expanduser().absolute() if out else usual
     official = target.resolve() == (public.home() / "figures").resolve()
     root = public.home() / "runs/figures" if official else target
     if official:
-        publishing.check(profile, split_by, seed, tables)
+        publishing.check(profile, split_by, seed, [*fshnet, grid], tables)
         publishing.prepare(root, target, profile, partial=bool(only))
     if data:
         _check_own(data, tables[0], split_by, target)
-    gather()
-    planned = plan(fshnet, grid, split_by, PROFILES[profile].full)
+    say(f"Running on: {hardware()}")
     settings = {"profile": profile, "out": str(root), "seed": seed, "figure_format": figure_format}
     folder = sweeps.folder_for(root, {"seed": seed}, {"seed": 0})
     results = execute_all(_jobs(planned, chosen, **settings), folder / "notebooks", scheduler)

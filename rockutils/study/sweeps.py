@@ -16,7 +16,9 @@ from rockutils.errors import InputError
 #: Our notebooks' parameters as we ship them, since a student may edit the cell itself.
 DEFAULTS = Path(__file__).with_name("defaults.json")
 #: These choose the data, which name the outputs themselves, or where and how outputs are saved.
-SAME_FOLDER = r"(.*_)?(data|split_by)|tuned_on|stressed|new_images|profile|out|figure_format"
+SAME_FOLDER = (
+    r"(.*_)?(data|split_by)|stressed|new_images|drawer|specimen_pattern|profile|out|figure_format"
+)
 
 
 def assignments(cell: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
 from rockutils import store
+from rockutils.machine import CORES
 
 # OpenVINO's model converter reports usage to Intel as soon as it is imported. We never import it.
 _converter = sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
@@ -40,6 +41,7 @@ class Engine:
         settings = {
             "INFERENCE_PRECISION_HINT": "f32" if dtype == "float32" else "bf16",
             "PERFORMANCE_HINT": "THROUGHPUT",  # a request on each core
+            "INFERENCE_NUM_THREADS": CORES,
             "ENABLE_CPU_PINNING": False,
         }
 

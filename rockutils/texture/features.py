@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 LEVELS = 3
 BLOCKS = 3, 5, 7, 9
 ONE_TILE_BLOCKS = 5, 7, 9, 11  # A small image is quick anyway, and gains from the last two.
+
+_building = threading.Lock()  # The first thread that needs the network builds it for all.
 
 
 def _sides(table: pd.DataFrame) -> pd.Series:
@@ -99,7 +102,9 @@ def _network(blocks: tuple[int, ...], dtype: str) -> Engine:
 
 def _tokens(pixels: np.ndarray, recipe: Recipe) -> np.ndarray:
     """Return some tiles' patch tokens, (tiles, blocks, patches, WIDTH)."""
-    return np.concatenate(_network(recipe.blocks, cpu_dtype())(pixels[:, None]))
+    with _building:
+        network = _network(recipe.blocks, cpu_dtype())
+    return np.concatenate(network(pixels[:, None]))
 
 
 def _moments(tokens: np.ndarray) -> np.ndarray:
@@ -135,7 +140,6 @@ def texture_features(
         """Give each thread four tiles or one image at a time, so that no core waits."""
         step = 4 if recipe.levels == 1 else 1
         chunks = [positions[start : start + step] for start in range(0, len(positions), step)]
-        _network(recipe.blocks, cpu_dtype())  # built once, before the threads need it
         return [row for chunk in parallel(describe, chunks) for row in chunk]
 
     items = zip(identities(table), extents, seeds or [-1] * len(table), strict=True)

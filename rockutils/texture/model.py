@@ -13,6 +13,7 @@ from rockutils.classifier import Classifier, fit_sharpness
 from rockutils.data.images import read_image
 from rockutils.data.pixels import Images, files, in_memory
 from rockutils.data.splits import folds_in_turn
+from rockutils.machine import parallel
 from rockutils.store import Arrays, digests
 from rockutils.texture.features import (
     LEVELS,
@@ -149,11 +150,14 @@ class Texture(Classifier):
         return self.from_features(texture_features(table, self.recipe))
 
     def evidence(self, table: Images, labels: Any) -> list[np.ndarray]:
-        table, maps = self._rows(table), []
-        parts = files(table), self.recipe.extents(table), self.numbers(labels)
-        for file, extent, number in zip(*parts, strict=True):
-            weights = self.state_["weights"][:, number]
-            heat = contributions(read_image(*file), self.recipe, extent, weights)
+        rows = self._rows(table)
+        pictures, extents, numbers = files(rows), self.recipe.extents(rows), self.numbers(labels)
+
+        def explain(position: int) -> np.ndarray:
+            pixels = read_image(*pictures[position])
+            weights = self.state_["weights"][:, numbers[position]]
+            heat = contributions(pixels, self.recipe, extents[position], weights)
             heat = cv2.GaussianBlur(heat, (0, 0), 1)  # Single patches are noisy.
-            maps.append((heat - heat.min()) / (np.ptp(heat) or 1))
-        return maps
+            return (heat - heat.min()) / (np.ptp(heat) or 1)
+
+        return parallel(explain, range(len(rows)))

@@ -123,7 +123,7 @@ def _read_all(files: list[tuple[str | Path, int]], count: int) -> Iterator[tuple
     """Read in processes: describing is many small array steps, for which threads would queue."""
     largest = max(np.prod(images.image_size(path)) for path, _ in files)
     room = max(1, machine.room_for(2 * images.BYTES_A_PIXEL * float(largest)))
-    workers = min(joblib.cpu_count(), room, 1 + len(files) // IMAGES_FOR_A_PROCESS)
+    workers = min(machine.CORES, room, 1 + len(files) // IMAGES_FOR_A_PROCESS)
     pool = joblib.Parallel(workers, return_as="generator", initializer=_start_worker)
     with machine.progress(len(files), "finding fields") as bar:
         for result in pool(joblib.delayed(_read)(*file, count) for file in files):
