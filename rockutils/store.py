@@ -46,6 +46,8 @@ DECIDED_BY: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     **dict.fromkeys(["engines", "texture"], _TEXTURE),
     **dict.fromkeys(["activations", "features", "networks"], _NETWORKS),
 }
+#: These only find, fetch or guard files, and a key holds what is in the files.
+DECIDE_NOTHING = {"download.py", "folders.py", "labels.py", "outputs.py", "unlabelled.py"}
 
 _moved: ContextVar[str] = ContextVar("moved", default="")
 _version = functools.cache(version)
@@ -72,7 +74,7 @@ def digests(paths: Iterable[str | Path]) -> list[str]:
 
 
 def _sources(pattern: str) -> list[str]:
-    return digests(sorted(PACKAGE.glob(pattern)))
+    return digests(p for p in sorted(PACKAGE.glob(pattern)) if p.name not in DECIDE_NOTHING)
 
 
 _IMPORTED = {pattern: _sources(pattern) for pattern in _EVERYTHING[0]}

@@ -9,6 +9,7 @@ import matplotlib
 import nbformat
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from rockutils import load_collection, with_groups
 from rockutils.data.synthetic import CLASSES, Section
@@ -85,3 +86,16 @@ def lesson():
         return names
 
     return read
+
+
+@pytest.fixture
+def tab():
+    """Return a page of headless Chromium. CI may not go without one."""
+    if not (chromium := shutil.which("chromium")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-quic"])
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(90_000)
+        yield page
+        browser.close()

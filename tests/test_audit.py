@@ -22,6 +22,8 @@ def test_planted_problems_are_found_and_no_file_is_changed(folder, tmp_path):
         "problem"
     ].dropna().to_dict() == {
         "igneous/S0/empty.jpg": "unreadable: the file is empty",
+        "igneous/S0/PPL_0.png": "exact duplicate",
+        "igneous/S3/XPL_0.png": "near duplicate",
         "igneous/S0/z_copy.png": "exact duplicate",
         "igneous/S3/z_small.jpg": "near duplicate",
         "igneous/S6/PPL_0.png": "filed under two classes",
@@ -30,6 +32,9 @@ def test_planted_problems_are_found_and_no_file_is_changed(folder, tmp_path):
     page = (tmp_path / "out/audit.html").read_text(encoding="utf-8")
     assert "&lt;b&gt;twin" in page
     assert "<b>twin" not in page
+    assert "37 images, 3 classes, 12 fields, 12 specimens. That leaves out 3 of the 40" in page
+    assert "Exact duplicate: 2 of 40 files (5.0%), in 1 set" in page
+    assert not any(word in page for word in ("images.csv", "predicts", ">False<", ">True<"))
     assert page.count("<img") == page.count('src="data:image') > 10
     assert before == {path: path.read_bytes() for path in folder.rglob("*.*")}
 
@@ -41,7 +46,7 @@ def test_a_folders_own_test_set_is_checked_for_views_in_training(table, tmp_path
         (tmp_path / part / row.label).mkdir(parents=True, exist_ok=True)
         shutil.copy(row.path, tmp_path / part / row.label / f"{row.Index}.png")
     text = repr(audit(tmp_path))
-    assert "Test image with a view in training: 1 of 4 (25.0%)" in text
+    assert "Test image with a view in training: 1 of 4 files (25.0%)" in text
     assert "No specimen id for 36 of 36" in text
 
 

@@ -29,12 +29,21 @@ def site(tmp_path, monkeypatch):
         def log_request(self, *_):
             server.requests.append(self.path)
 
+        def do_GET(self):
+            if not server.refusals:
+                return super().do_GET()
+            server.refusals -= 1
+            self.send_response(429)
+            self.send_header("Retry-After", "3600")
+            self.end_headers()
+
     server = ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=served))
-    server.requests, server.folder = [], served
+    server.requests, server.folder, server.refusals = [], served, 0
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(download, "ARCHIVE_URL", f"{address}/all.tar.gz")
     monkeypatch.setattr(download, "FILE_URL", f"{address}/files/{{path}}")
+    monkeypatch.setattr(download, "FEW_FILES", 1)
     monkeypatch.setattr(public, "CATALOGUE", tmp_path)
     monkeypatch.setitem(public.SOURCES, "toy", public.Source("owner/name", "commit", "images"))
     monkeypatch.setenv("ROCKUTILS_DATA", str(tmp_path / "data"))
@@ -55,20 +64,29 @@ def test_one_request_brings_everything_and_none_is_made_again(site):
 
 def test_a_broken_download_is_invisible_and_resumes(site):
     archive = site.folder / "all.tar.gz"
-    archive.write_bytes(archive.read_bytes()[:150_000])
-    (site.folder / "files").rename(site.folder / "away")
+    whole = archive.read_bytes()
+    archive.write_bytes(whole[:150_000])
     with pytest.raises(UnavailableError, match="resumes"):
         download.fetch("toy")
     assert not (public.data_folder() / "toy").exists()
-    (site.folder / "away").rename(site.folder / "files")
+    assert site.requests == ["/all.tar.gz"] * download.ARCHIVE_TRIES
+    archive.write_bytes(whole)
     next((public.data_folder() / ".toy.partial").rglob("*.jpg")).write_bytes(b"damaged")
     site.requests.clear()
     assert contents(download.fetch("toy")) == FILES
-    assert len(site.requests) == 4  # three that never came, and the damaged one
+    assert site.requests == ["/all.tar.gz"]
 
 
-def test_a_wrong_file_is_refused(site):
-    (site.folder / "all.tar.gz").unlink()
+def test_a_long_wait_is_cut_short_and_announced(site, monkeypatch, capsys):
+    site.refusals, waits = 1, []
+    monkeypatch.setattr(download.time, "sleep", waits.append)
+    assert contents(download.fetch("toy")) == FILES
+    assert waits == [60]
+    assert "Trying again in 60 s" in capsys.readouterr().err
+
+
+def test_a_wrong_file_is_refused(site, monkeypatch):
+    monkeypatch.setattr(download, "FEW_FILES", len(FILES))
     (site.folder / "files/images/rock 1/图3.jpg").write_bytes(b"another picture")
     with pytest.raises(UnavailableError, match="wrong checksum"):
         download.fetch("toy")

@@ -20,6 +20,7 @@ def test_another_runtime_gets_the_models_answers_from_the_export(tmp_path):
     assert is_export(tmp_path / "m.onnx")
     facts = {entry.key: entry.value for entry in exported.metadata_props}
     assert json.loads(facts["classes"]) == list(model.classifier.classes_)
+    assert list(json.loads(facts["weights_licences"]).values()) == ["Apache-2.0"]
     image = STORED / "synthetic_metamorphic.png"
     (found,) = ReferenceEvaluator(exported).run(None, {"pixels": read_image(image)[None]})
     np.testing.assert_allclose(found, model.predict(image).probabilities, atol=0.02)
@@ -34,6 +35,7 @@ def test_a_pyramid_of_tiles_exports(table, tmp_path):
 def test_fshnet_exports_with_its_tuned_network(table, tmp_path):
     model = make_model("fshnet", backbones=("efficientnetv2b0",), epochs=1, views=0)
     assert exporting.export(model.fit(table.iloc[::3]), 1, (99, 99), tmp_path / "m.onnx") < 0.005
+    assert b'{"timm/tf_efficientnetv2_b0.in1k": "Apache-2.0"}' in (tmp_path / "m.onnx").read_bytes()
 
 
 def test_an_export_that_disagrees_is_not_written(table, tmp_path, monkeypatch):

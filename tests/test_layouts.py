@@ -59,7 +59,7 @@ def test_a_level_too_many_stops_until_it_is_named(crossed, tmp_path):
     table = with_groups(load_collection(tmp_path, layout="group/label/specimen"))
     assert set(table["label"]) == set(crossed["label"])
     assert (table["group"].nunique(), table.attrs["split_by"]) == (12, "specimen")
-    with pytest.raises(InputError, match="one of them label"):
+    with pytest.raises(InputError, match=r"No image of .* has a class"):
         load_collection(tmp_path, layout="a/b/c")
 
 

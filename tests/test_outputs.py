@@ -63,7 +63,7 @@ def test_a_command_that_would_lose_something_is_refused(command):
 
 def test_earlier_answers_are_replaced_with_their_specimens():
     assert Path("c_specimens.csv").exists()
-    assert run("predict my.rockmodel slides/igneous/S0 --out c.csv") == 0
+    assert run("predict my.rockmodel slides/igneous/S0 --out c.csv --no-fields") == 0
     assert len(pd.read_csv("c.csv")) == 3 and not Path("c_specimens.csv").exists()
 
 

@@ -1,8 +1,8 @@
 """From a folder to a model file, predictions, a report and a map."""
 
+import inspect
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from rockutils import InputError, load_model, make_model, store, train
+from rockutils import InputError, evaluate, load_model, make_model, store, train
 from rockutils.cli import main
 from rockutils.data import scans
 from rockutils.data.synthetic import Section
@@ -72,27 +72,11 @@ def test_every_image_gets_a_row_and_every_specimen_a_verdict(model_file, new, tm
         ["岩2", 2, "sedimentary"],
     ]
     page = out.with_suffix(".html").read_text(encoding="utf-8")
-    assert page.index("empty.jpg") < page.index("&lt;script&gt;.png") < page.index("=A1/0.png")
-    assert page.count('<img src="data:') == 5 * (2 + 3)
+    assert page.index("</table>") < page.index("empty.jpg") < page.index("岩2/0.png")
+    assert "2 of 3; 1 unreadable" in page and "&lt;script&gt;.png" in page
+    assert page.count('src="data:') == 5 * (2 + 3)
     assert "<script" not in page
     assert "@font-face" in page
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on the PATH")
-@pytest.mark.filterwarnings("ignore:No answer for")
-def test_a_browser_reads_the_report_as_written(model_file, new, tmp_path):
-    page = load_model(model_file).predict(new).report(tmp_path / "report.html")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync dump-dom"
-    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [
-        "chromium",
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={tmp_path}/u",
-    ]
-    dom = subprocess.run([*command, page.as_uri()], capture_output=True, timeout=90, check=True)
-    tags = re.findall(r"<(\w+)", dom.stdout.decode())
-    assert (tags.count("img"), tags.count("script")) == (25, 0)
 
 
 def test_the_level_of_abstention_is_the_users(model_file, new):
@@ -123,7 +107,7 @@ def test_other_models_reload_with_the_same_answers(name, table, tmp_path):
     else:
         answers = load_model(tmp_path / "model").predict(*paths)
         again = answers.images
-        assert len(answers.cards()[0]["pictures"]) == 1
+        assert 'class="heat"' not in answers.cards()
     np.testing.assert_allclose(again[ROCKS[:2]], model.predict(*paths).probabilities, atol=1e-3)
 
 
@@ -185,16 +169,51 @@ def test_a_scan_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatch)
         scans.read_scan(path)
 
 
-def test_the_widget_answers_a_choice_and_an_upload(model_file, new):
-    widget = picker(load_model(model_file), [new / "=A1/0.png", new / "岩2/0.png"])
-    (choice, upload), page = widget.children[0].children, widget.children[1]
+def test_the_picker_clears_its_page_whatever_goes_wrong(model_file, new, monkeypatch):
+    model = load_model(model_file)
+    choice, asker, page = picker(model, [new / "=A1/0.png", new / "岩2/0.png"]).children
     assert "<b>metamorphic</b>" in page.value
+    asker.act("begin", size=10**9)
+    assert page.value == "" and "1,000 MB" in asker.message
     choice.index = 1
-    assert "<b>sedimentary</b>" in page.value
-    content = memoryview((new / "<script>.png").read_bytes())
-    file = {"name": "../a.png", "type": "", "size": 1, "content": content, "last_modified": 0}
-    upload.set_state({"value": [file]})
-    assert "Unfamiliar" in page.value
+    assert "<b>sedimentary</b>" in page.value and asker.message == ""
+    monkeypatch.setattr(model, "answer", lambda _: 1 / 0)
+    choice.index = 0
+    assert page.value == "" and "ZeroDivisionError" in asker.message
+
+
+def test_the_views_of_a_field_in_a_flat_folder_get_one_verdict(model_file, tmp_path):
+    for number, rock in enumerate(ROCKS):
+        section = Section(rock, 50 + number, (144, 192))
+        for light in ("PPL", "XPL"):
+            Image.fromarray(section.photograph(light)).save(tmp_path / f"{number}_{light}.png")
+    model = load_model(model_file)
+    answers = model.predict(tmp_path)
+    assert answers.specimens["field"].tolist() == [f"{n}_PPL.png, {n}_XPL.png" for n in range(3)]
+    assert answers.specimens["label"].tolist() == ROCKS
+    assert list(answers.images) == ["path", "label", "confidence", "status", *ROCKS]
+    for _ in range(2):  # The second time, it knows its own files.
+        assert len(answers.save(tmp_path / "out/a.csv")) == 2
+    assert model.predict(tmp_path, fields=False).specimens.empty
+
+
+def test_evaluate_writes_what_a_paper_needs_and_takes_the_options_of_train(folder, capsys):
+    shared = ["--um-per-pixel", "2", "--repeats", "2", "--against", "majority", "--model", "colour"]
+    for _ in range(2):  # Its figure is not taken for an image, and is replaced.
+        assert main(["evaluate", str(folder), *shared, "--out", str(folder / "paper")]) == 0
+    answers = pd.read_csv(folder / "paper/predictions.csv").query("model == 'colour'")
+    assert len(answers) == 2 * 36
+    assert all((folder / "paper" / path).exists() for path in answers["path"])
+    matrix = pd.read_csv(folder / "paper/confusion.csv").set_index("true class")[ROCKS]
+    scores = pd.read_csv(folder / "paper/scores.csv").set_index("model")
+    right = (answers["label"] == answers["predicted"]).mean()
+    assert np.trace(matrix) / 72 == right == pytest.approx(scores["image_accuracy"]["colour"], 1e-5)
+    assert "36 images in 12 groups, split by specimen" in scores["scored_on"]["colour"]
+    capsys.readouterr()
+    assert main(["train", str(folder), *shared, "--json", "--out", str(folder / "m")]) == 0
+    assert json.loads(capsys.readouterr().out)["image_accuracy"] == pytest.approx(right)
+    options = [set(inspect.signature(call).parameters) for call in (train, evaluate)]
+    assert options[0] == options[1]
 
 
 def test_clearing_the_store_leaves_other_files(tmp_path, monkeypatch, capsys):
@@ -211,7 +230,7 @@ def test_clearing_the_store_leaves_other_files(tmp_path, monkeypatch, capsys):
 def test_copying_the_notebooks_keeps_a_users_changes(tmp_path):
     (tmp_path / "01_eda.ipynb").write_text("mine")
     assert main(["notebooks", str(tmp_path)]) == 0
-    assert len(list(tmp_path.glob("*.ipynb"))) == 13
+    assert len(list(tmp_path.glob("*.ipynb"))) == 14
     assert (tmp_path / "01_eda.ipynb").read_text() == "mine"
 
 

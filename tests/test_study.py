@@ -1,6 +1,7 @@
 import ast
 import graphlib
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from browsing import assert_fits, links_of
 from PIL import Image
 
 import rockutils
@@ -15,7 +17,7 @@ from rockutils import InputError, Study
 from rockutils.cli import main
 from rockutils.data import download, public
 from rockutils.errors import UnavailableError
-from rockutils.study import kernels, publishing, runner
+from rockutils.study import book, kernels, publishing, runner
 from rockutils.study.record import write_record
 
 NOTEBOOKS = sorted(runner.notebook_folder().glob("*.ipynb"))
@@ -114,7 +116,7 @@ def test_a_bad_parameter_stops_the_notebook(kernel, tmp_path, parameters, messag
         kernels.execute(NOTEBOOKS[0], parameters, tmp_path / "out.ipynb", kernel)
 
 
-def test_every_notebook_runs_on_a_tiny_collection(sections, tmp_path, monkeypatch, capsys):
+def test_every_notebook_runs_on_a_tiny_collection(sections, tab, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert main(["run", "--data", str(sections), "--out", "here"]) == 0
     assert f"{sections.name}, 36 images of 12 specimens: frozen FSHNet" in capsys.readouterr().err
@@ -130,13 +132,28 @@ def test_every_notebook_runs_on_a_tiny_collection(sections, tmp_path, monkeypatc
     assert len(kept.split["name"]) == 36
     record = json.loads((run / "run.json").read_text())["notebooks"]
     assert len(record) == len(NOTEBOOKS)
-    assert {"date", "commit"} <= set(record["08_leakage"]["trained"][0])
+    assert {"date", "commit", "device"} <= set(record["08_leakage"]["trained"][0])
 
     assert main(["html", "here"]) == 0
     page = (run / "html" / f"01_eda.{sections.name}.html").read_text(encoding="utf-8")
     assert page.count("data:image/png") >= 5
     assert "<script" not in page and ".ipynb" not in page and "https://" not in page
-    assert f"01_eda.{sections.name}.html" in (run / "html/index.html").read_text()
+    index = (run / "html/index.html").read_text(encoding="utf-8")
+    assert index.index("frozen FSHNet gets") < index.index(f"01_eda.{sections.name}.html")
+    assert "<b>quick</b> profile" in index
+    for path in (run / "html").iterdir():
+        tab.goto(path.as_uri())
+        text = tab.inner_text("body")
+        assert not re.search(r"NaN|beyond_noise|audit\.html|widget|import rockutils", text), path
+        assert all((path.parent / link).exists() for link in links_of(tab))
+        assert_fits(tab)
+    assert tab.title() == tab.inner_text("h1")
+
+
+def test_links_stay_within_a_collection():
+    pages = ["01_a.x.html", "01_a.y.html", "02_b.x.html", "02_b.y.html", "03_c.html"]
+    near = {"Previous": ["01_a.y.html"], "Next": ["03_c.html"]}
+    assert book._neighbours("02_b.y.html", pages) == near
 
 
 def test_a_sweep_overwrites_nothing_and_is_gathered(kernel, sections, tmp_path):
@@ -165,8 +182,21 @@ def test_relative_paths_start_in_the_working_folder(folder, monkeypatch):
 
 
 def test_without_data_the_study_says_so_and_goes_synthetic(offline, capsys):
-    assert runner.choose_sources(None) == (["synthetic"], "synthetic")
+    assert runner.choose_sources(None, public.SOURCES) == (["synthetic"], "synthetic")
     assert "SYNTHETIC" in capsys.readouterr().err
+
+
+def test_a_lesson_downloads_only_what_it_uses(offline, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(runner, "locate", asked.append)
+    monkeypatch.setattr(runner, "load_collection", lambda source: asked.append(source) or 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        runner.run_study(only=["02", "00"], out=tmp_path)
+    assert set(asked) == {"sycamore"}
+    monkeypatch.setenv("ROCKUTILS_WEIGHTS", str(tmp_path))
+    runner.run_study(only=["00"], out=tmp_path)
+    assert pd.read_csv(tmp_path / "collections.csv")["known specimens"].tolist() == [33, 99, 0]
+    assert not (tmp_path / "data").exists()
 
 
 def test_a_named_collection_is_never_swapped(offline):
@@ -176,9 +206,8 @@ def test_a_named_collection_is_never_swapped(offline):
 
 def test_without_weights_the_run_stops_and_says_how(sections, tmp_path, monkeypatch):
     monkeypatch.setenv("ROCKUTILS_WEIGHTS", str(tmp_path))
-    with pytest.raises(UnavailableError, match="Save https://huggingface"):
-        runner.run_study(data=str(sections), out=tmp_path)
-    assert not list(tmp_path.iterdir())
+    with pytest.raises(InputError, match="Save https://huggingface"):
+        runner.run_study(data=str(sections), out=tmp_path, only=["12"])
 
 
 def test_synthetic_figures_are_stamped(tmp_path):

@@ -45,7 +45,8 @@ class _Download:
         self.bar = machine.progress(len(self.missing), f"downloading {name}", unit="file")
         self.session = requests.Session()
         retry = _Retry(3, connect=0, other=0, status_forcelist=[429, 503])
-        self.session.mount("http", HTTPAdapter(max_retries=retry))
+        for scheme in ("https://", "http://"):
+            self.session.mount(scheme, HTTPAdapter(max_retries=retry))
 
     def keep(self, source: str, content: bytes) -> bool:
         """Save a file under the manifest's name if it has the manifest's checksum."""

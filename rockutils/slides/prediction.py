@@ -84,14 +84,10 @@ class Prediction:
     def images(self) -> pd.DataFrame:
         """A row for every image: ``path, label, confidence, status``, and the probabilities.
 
-        Where they apply, ``field`` names the verdict of an image that has no specimen id, and
-        ``in_training`` marks the training images.
+        If any image was in the training set, a last column, ``in_training``, says which.
         """
         answers = self._verdicts(self.probabilities, self.files["unfamiliar"])
-        table = self.files[["path"]].join(answers)
-        if self.files["field"].notna().any():
-            table = table.join(self.files["field"])
-        seen = self.files[outputs.IN_TRAINING]
+        table, seen = self.files[["path"]].join(answers), self.files[outputs.IN_TRAINING]
         return table.join(seen) if seen.any() else table
 
     @property
@@ -103,14 +99,19 @@ class Prediction:
         """A verdict for each specimen, or else field, from the mean over its readable images.
 
         Unfamiliar images count only where they are most of a specimen, which is then unfamiliar.
+        If there are fields, a last column, ``field``, lists each one's files.
         """
         specimen, strange = self._slides, self.files["unfamiliar"]
-        readable = self.files["problem"] == ""
-        mostly = strange.where(readable).astype(float).groupby(specimen).mean() > 0.5
-        counted = readable & (~strange | specimen.isin(mostly.index[mostly]))
-        means = pd.DataFrame(self.probabilities).where(counted, axis=0).groupby(specimen).mean()
-        sizes = counted.groupby(specimen).sum().rename("images").reset_index()
-        return sizes.join(self._verdicts(means.to_numpy(), mostly))
+        opened = self.files["problem"] == ""
+        mostly = strange.where(opened).astype(float).groupby(specimen).mean() > 0.5
+        used = opened & (~strange | specimen.isin(mostly.index[mostly]))
+        means = pd.DataFrame(self.probabilities).where(used, axis=0).groupby(specimen).mean()
+        sizes = used.groupby(specimen).sum().rename("images").rename_axis("specimen").reset_index()
+        table = sizes.join(self._verdicts(means.to_numpy(), mostly))
+        if self.files["field"].notna().any():
+            views = self.files.groupby("field")["name"].agg(lambda names: some(names, 300))
+            table["field"] = table["specimen"].map(views)
+        return table
 
     def save(self, path: str | Path, force: bool = False) -> list[Path]:
         """Write the images' CSV or xlsx, and ``NAME_specimens`` beside it if there are verdicts.

@@ -1,5 +1,8 @@
 """Measure suggestions on slides drawn at random, since the chosen ones are no fair sample."""
 
+from bisect import bisect_left
+from typing import Any
+
 import numpy as np
 from scipy.stats import hypergeom
 
@@ -15,10 +18,14 @@ def accuracy_of_rest(right: int, checked: int, rest: int) -> dict[str, float]:
 
     The interval holds each number of errors in the rest under which this sample is not unlikely.
     """
-    wrong, errors = checked - right, np.arange(rest + 1)
-    sample = hypergeom(checked + rest, wrong + errors, checked)
-    likely = errors[(sample.cdf(wrong) > TAIL) & (sample.sf(wrong - 1) > TAIL)]
-    low, high = 1 - likely[[-1, 0]] / rest
+    wrong = checked - right
+
+    def sample(errors: int) -> Any:
+        return hypergeom(checked + rest, wrong + errors, checked)
+
+    fewest = bisect_left(range(rest + 1), True, key=lambda n: sample(n).sf(wrong - 1) > TAIL)
+    too_many = bisect_left(range(rest + 1), True, key=lambda n: sample(n).cdf(wrong) <= TAIL)
+    low, high = 1 - (too_many - 1) / rest, 1 - fewest / rest
     return named_interval("accuracy", right / checked, low, high)
 
 
