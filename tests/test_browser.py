@@ -23,7 +23,7 @@ from rockutils import audit, load_model, suggest
 from rockutils.slides import reporting
 
 MODEL = Path(__file__).parent / "data/format1/synthetic.model"
-expect.set_options(timeout=90_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -61,14 +61,15 @@ def test_the_report_leads_to_large_pictures_and_their_evidence(tab, answers, tmp
 
 
 def test_no_card_is_cut_by_the_end_of_a_printed_page(tab, table, tmp_path):
-    tab.goto(load_model(MODEL).predict(*table["path"]).report(tmp_path / "r.html").as_uri())
+    for number, path in enumerate(table["path"]):
+        shutil.copy(path, tmp_path / f"card{number}.png")
+    tab.goto(load_model(MODEL).predict(tmp_path, fields=False).report(tmp_path / "r.html").as_uri())
     tab.pdf(path=tmp_path / "r.pdf", format="A4")
-    text = subprocess.check_output(["pdftotext", "-raw", tmp_path / "r.pdf", "-"], text=True)
-    pages = [page for page in text.split("\f") if "Like" in page]
-    names = [len(re.findall(r"(?m)^S\d+/\w+\.png", page.replace(":\n", ": "))) for page in pages]
-    assert len(pages) > 2 and sum(names) >= len(table)
-    cards = [len(re.findall(r"%\nS\d+/|[a-z]\nS\d+/", page)) for page in pages]
-    assert [page.count("Like") for page in pages] == [3 * count for count in cards]
+    text = subprocess.check_output(["pdftotext", tmp_path / "r.pdf", "-"], text=True)
+    # A card has its file's name at the top, and three similar images at the bottom.
+    tops = [len(re.findall(r"card\d+\.png", page)) for page in text.split("\f")]
+    assert [page.count("Like") for page in text.split("\f")] == [3 * count for count in tops]
+    assert sum(tops) == len(table) > 2 * max(tops)
 
 
 def test_a_large_report_keeps_its_pictures_beside_it(tab, answers, folder, monkeypatch):
@@ -121,7 +122,7 @@ def lab(tab, tmp_path):
             except requests.ConnectionError:
                 time.sleep(0.2)
         tab.goto(f"{address}/lab/tree/a.ipynb?token={token}")
-        tab.wait_for_selector(".jp-Notebook-ExecutionIndicator[data-status=idle]")
+        tab.wait_for_selector("text=(ipykernel) | Idle")
         tab.click(".jp-Notebook .cm-content")
         tab.keyboard.press("Control+Enter")
 

@@ -74,7 +74,7 @@ class Prediction:
     files: pd.DataFrame
     probabilities: np.ndarray
     min_confidence: float
-    sources: list[str]
+    source: str
 
     def _verdicts(self, probabilities: np.ndarray, unfamiliar: Any) -> pd.DataFrame:
         classes = self.model.classifier.classes_
@@ -171,7 +171,7 @@ class Prediction:
             self._shown_images(),
             self._to_show(self.specimens),
             path,
-            source=some(self.sources),
+            source=self.source,
             counts=repr(self).splitlines(),
             min_confidence=self.min_confidence,
             unit=self._unit,
@@ -240,6 +240,14 @@ def _answer(model: Predictor, table: pd.DataFrame) -> tuple[np.ndarray, np.ndarr
     return probabilities, strange
 
 
+def _source(paths: Sequence[str | Path]) -> str:
+    """Name what was asked about, without showing a report's reader this computer's folders."""
+    given = [Path(path).expanduser().resolve() for path in paths]
+    if len(given) > 3:
+        given = [path.parent if path.is_file() else path for path in given]
+    return some(dict.fromkeys(path.name for path in given), 3)
+
+
 def predict(
     model: Predictor,
     paths: Sequence[str | Path],
@@ -265,5 +273,4 @@ def predict(
         warnings.warn(f"No answer for {counted(len(bad), 'file')}. {causes}", InputWarning, 3)
     table = table.assign(unfamiliar=strange, in_training=model.trained_on(table))
     table["field"] = _fields(table) if fields else pd.Series(dtype="str")
-    sources = [Path(path).expanduser().resolve().name for path in paths]
-    return Prediction(model, table, probabilities, min_confidence, sources)
+    return Prediction(model, table, probabilities, min_confidence, _source(paths))

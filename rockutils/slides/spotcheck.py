@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.stats import hypergeom
 
-from rockutils.errors import counted
 from rockutils.scoring.intervals import TAIL, named_interval
 
 GOAL = 0.9  # the accuracy that a spot check is sized to show
+SMALL = 20  # slides, in a check that shows less
 MOST_SLIDES = 100  # Among any number of others, 36 that are all right reach the goal.
 
 
@@ -45,7 +45,8 @@ def offer(unlabelled: int) -> str:
     )
     if needed == unlabelled:
         return f"{caution} Too few are left for a spot check: look at them all."
-    return (
-        f"{caution} A random spot check measures that: it takes {counted(needed, 'slide')}, all "
-        f"right, to show {GOAL:.0%} or better."
-    )
+    text = f"{caution} A random spot check measures that. If all are right, {needed} slides show "
+    if needed <= SMALL:
+        return f"{text}{GOAL:.0%} or better."
+    least = accuracy_of_rest(SMALL, SMALL, unlabelled - SMALL)["accuracy_low"]
+    return f"{text}{GOAL:.0%} or better, and {SMALL} show {least:.0%}."

@@ -118,14 +118,15 @@ def heat_claims(heat: pd.DataFrame) -> Iterator[Claim]:
     heat at all on a dark pixel.
     """
     rows = heat.set_index("model")
-    planted = rows.loc["planted"]
-    networks = rows.drop("planted")
+    networks = rows[rows.index != "planted"]
     for name, row in networks.iterrows():
         claim = f"{display_name(name)}'s Grad-CAM avoids the extinct background"
-        measured = (
-            f"{row['dark_heat']:.1%} of the heat on {row['dark_area']:.1%} of the area; a map that "
-            f"wholly avoids it has {planted['dark_heat']:.1%}"
-        )
+        measured = f"{row['dark_heat']:.1%} of the heat on {row['dark_area']:.1%} of the area"
+        if "planted" not in rows.index:
+            yield Claim(claim, measured, "not yet measured: it needs notebook 06's planted map")
+            continue
+        planted = rows.loc["planted"]
+        measured += f"; a map that wholly avoids it has {planted['dark_heat']:.1%}"
         if planted["avoidance_low"] <= 0 or planted["avoidance"] < LEAST_PLANTED:
             yield Claim(claim, measured, "cannot be tested: the grid is too coarse to show it")
         else:

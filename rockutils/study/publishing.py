@@ -67,10 +67,15 @@ def publish(run: Path, figures: Path, numbers: Sequence[str]) -> None:
 
     shutil.copytree(run, fresh, ignore=others)
     record = json.loads((fresh / "run.json").read_text(encoding="utf-8"))
+    by_version: dict[str, set[str]] = {}
+    for name, notes in record["notebooks"].items():
+        version = notes.get("versions", record["versions"])["rockutils"]
+        by_version.setdefault(version, set()).add(name[:2])
     index = render(
         "figures.md",
         files={path.relative_to(fresh).as_posix() for path in fresh.rglob("*")},
         record=record,
+        by_version=by_version,
         every=list(public.SOURCES),
         missing=sorted(set(numbers) - {name[:2] for name in record["notebooks"]}),
     )

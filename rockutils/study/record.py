@@ -29,10 +29,13 @@ def write_record(
     """Save the seed, the data's hashes, and how each notebook in the folder was last run.
 
     A notebook's ``commit`` drew its outputs; ``trained`` says when and where its fits were made.
+    One that was run with other ``versions`` or ``hardware`` than the latest keeps its own.
     """
     old = json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
     same = (old.get("profile"), old.get("seed")) == (profile, seed)
-    notebooks = old.get("notebooks", {}) if same else {}
+    made = {"versions": versions(), "hardware": hardware()}
+    earlier = {name: old[name] for name in made if same and old[name] != made[name]}
+    notebooks = {name: earlier | notes for name, notes in old["notebooks"].items()} if same else {}
     notebooks |= {name: {"commit": origins.commit()} | notes for name, notes in results.items()}
     data = {each["name"]: each for each in old.get("data", [])} if same else {}
     for table in tables:
@@ -40,8 +43,7 @@ def write_record(
     record = {
         "profile": profile,
         "seed": seed,
-        "versions": versions(),
-        "hardware": hardware(),
+        **made,
         "data": list(data.values()),
         "notebooks": dict(sorted(notebooks.items())),
     }
