@@ -11,6 +11,7 @@ import nbformat
 import pandas as pd
 from scipy.stats import gmean
 
+from rockutils.data.weights import SOURCES
 from rockutils.models.names import MIN_CONFIDENCE
 from rockutils.plots.captions import display_name
 from rockutils.scoring.metrics import in_percent
@@ -71,21 +72,47 @@ def headline() -> str:
 
 
 def claims() -> str:
-    columns = {"measured on": "Measured on", "claim": "Claim", "measured": "We measure"}
-    return _markdown(_read("claims"), **columns, verdict="Verdict")
+    """One row for each claim, with its verdicts in all the collections and splits."""
+    table = _read("claims")
+    table["claim"] = table["claim"].str.replace(r"^\w+'s Grad-CAM", "Grad-CAM", regex=True)
+    table["where"] = "`" + table["measured on"].str.split(":").str[0] + "`"
+    split = table["measured on"].str.extract(r"split (by \w+)")[0]
+    table["where"] += " " + split
+    places = table.groupby(["claim", "verdict"], sort=False)["where"].unique().map(", ".join)
+    return _markdown(places.reset_index(), claim="Claim", verdict="Verdict", where="Measured on")
 
 
 def networks() -> str:
-    scores = {"image_accuracy": "By image", "specimen_accuracy": "By specimen"}
-    return _markdown(_each("scores"), **SIZE, **scores)
+    table = _each("scores").query("not model.str.contains('10X')")
+    sizes = " images of " + table["scored_groups"].astype(str) + " specimens"
+    table["on"] = "`" + table["collection"] + "`, " + table["scored_images"].astype(str) + sizes
+    wide = table.pivot_table("image_accuracy", "model", "on", "first", sort=False)
+    return _markdown(wide.reset_index(), **{name: name for name in wide})
 
 
 def grid() -> str:
     table = _read("alteration/grid_by_image")
-    table = table.assign(**{c: _percent(table[c]) for c in ("accuracy", "quoted_accuracy")})
-    scores = {"accuracy": "Right", "quoted_accuracy": "Quoted from the paper"}
-    table = table.round({"seconds": 0}).astype({"epochs": int, "seconds": int})
-    return _markdown(table, epochs="Epochs", seconds="Seconds", **scores)
+    table["cell"] = _percent(table["accuracy"]) + " (" + _percent(table["quoted_accuracy"]) + ")"
+    table[["model", "optimizer"]] = table["model"].str.split("-", expand=True)
+    wide = table.pivot_table("cell", "model", "optimizer", "first", sort=False)
+    return _markdown(wide.reset_index(), **{name: display_name(name) for name in wide})
+
+
+def labelling() -> str:
+    table = _read("labelling")
+    sealed = table.dropna(subset="sealed_accuracy").assign(accuracy=table["sealed_accuracy"])
+    table = pd.concat([table.assign(of=table["slides"].map("{:.0f}".format)), sealed])
+    table = table.assign(of=table["of"].fillna("the sealed"), cell=_percent(table["accuracy"]))
+    wide = table.pivot_table("cell", ["collection", "of", "way"], "labelled", "first")
+    wide = wide.rename(columns=str)
+    counts = {count: f"{count} labelled" for count in wide}
+    return _markdown(wide.reset_index(), of="Slides scored", way="Way", **counts)
+
+
+def licences() -> str:
+    table = pd.DataFrame(SOURCES.values())
+    table["repository"] = "`" + table["repository"] + "`"
+    return _markdown(table, repository="Repository", licence="Licence")
 
 
 def grid_by_field() -> str:
@@ -118,14 +145,14 @@ def texture_scores() -> str:
 
 
 def ablation() -> str:
-    table = _each("ablation").rename(columns={"model": "step"})
+    table = _each("ablation")
     return _markdown(table, step="Step", image_accuracy="Right", difference="Gain, paired")
 
 
 def against_fshnet() -> str:
     table = _read("texture_against_fshnet")
     table = table.assign(texture=_percent(table["texture"]), fshnet=_percent(table["fshnet"]))
-    return _markdown(table, texture="Ours", fshnet="FSHNet, tuned", difference="Gain, paired")
+    return _markdown(table, texture="Ours", fshnet="FSHNet, frozen", difference="Gain, paired")
 
 
 def coverage() -> str:
