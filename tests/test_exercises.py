@@ -112,9 +112,7 @@ def test_a_students_copy_has_no_solutions_and_a_colab_copy_installs_itself(tmp_p
     assert len(list(tmp_path.glob("exercises/*.ipynb"))) == len(build.SOLUTIONS)
     assert not list(tmp_path.rglob("*_solution*"))
     cells = nbformat.read(tmp_path / "11_your_own_images.ipynb", 4).cells
-    assert cells[2].source.startswith("%pip install") and cells[2].source.endswith(
-        "git+https://a/b"
-    )
+    assert re.match(r"%pip install .* git\+https://a/b\n", cells[2].source)
     assert not any("picker(" in cell.source for cell in cells)
 
 

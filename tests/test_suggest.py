@@ -87,7 +87,7 @@ def test_from_a_flat_folder_through_excel_to_a_model(drawer, pattern, capsys):
     for row in range(2, 29, 3):  # one row of each slide
         assert sheet.cell(row, 6).value is True
         typed[row] = sheet.cell(row, 3).value = f" {drawer[sheet.cell(row, 1).value]}"
-    sheet["L1"], sheet["L2"], sheet["L3"] = "My notes", "=1+1", 0.25
+    sheet["L1"], sheet["L2"], sheet["L3"] = "Name", "=1+1", 0.25
     book.create_sheet("mine")["A1"] = "kept"
     book.save("labels.xlsx")
     Path("drawer/new.jpg").touch()
@@ -98,6 +98,7 @@ def test_from_a_flat_folder_through_excel_to_a_model(drawer, pattern, capsys):
     book = openpyxl.load_workbook("labels.xlsx")
     assert [book["mine"]["A1"].value, book.active["L2"].value] == ["kept", "=1+1"]
     rows = pd.read_excel("labels.xlsx").set_axis(range(2, 39))
+    assert not rows.filter(like="table_").columns.size
     assert rows["label"].dropna().to_dict() == typed
     assert rows["next"].sum() == 9 and rows["path"][38] == "drawer/new.jpg"
     guessed = rows[rows["next"]]

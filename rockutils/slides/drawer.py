@@ -56,7 +56,8 @@ def list_drawer(
 ) -> pd.DataFrame:
     """Return a row for every image, with a ``slide`` and its ``slide_name`` if it can be read."""
     table = _list(source, specimen_pattern, layout)
-    if sheet and is_sheet_file(sheet):
+    is_source = isinstance(source, str | Path) and sheet == Path(source)
+    if sheet and not is_source and is_sheet_file(sheet):
         table = _with_sheet(table, sheet)
     if len(table) > MOST_IMAGES:
         raise InputError(f"There are over {MOST_IMAGES:,} images. Label a part of them at a time.")

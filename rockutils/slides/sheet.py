@@ -80,7 +80,10 @@ def _edit_text(path: Path, separator: str, cells: tables.Cells, edits: Edits) ->
         cells += [[] for _ in range(row + 1 - len(cells))]
         cells[row] += [""] * (column + 1 - len(cells[row]))
         cells[row][column] = value
-    with store.atomic(path) as temporary, temporary.open("w", -1, "utf-8-sig", newline="") as file:
+    with (
+        store.atomic(path) as temporary,
+        temporary.open("w", encoding="utf-8-sig", newline="") as file,
+    ):
         csv.writer(file, delimiter=separator).writerows(cells)
 
 

@@ -100,11 +100,10 @@ class Suggestions:
         )
         given_fields = files.get("table_field", pd.Series(None, files.index, dtype="str"))
         table["table_field"] = given_fields.fillna(files["slide_name"][files["specimen"].isna()])
-        others = table.drop(columns=[*FIRST_COLUMNS, *OURS, "slide", "slide_name"], errors="ignore")
-        if "split_by" in files.attrs:  # These groups were made for a split, and are not the user's.
-            others = others.drop(columns="group", errors="ignore")
-        others = others.dropna(axis=1, how="all")
-        table = table[FIRST_COLUMNS].join(others.rename(columns={"table_field": "field"}))
+        ours = {*OURS, "group"} if "split_by" in files.attrs else OURS
+        others = table.drop(columns=[*FIRST_COLUMNS, *ours, "slide", "slide_name"], errors="ignore")
+        others = others.rename(columns={f"table_{name}": name for name in ours})  # the user's
+        table = table[FIRST_COLUMNS].join(others.dropna(axis=1, how="all"))
         table.attrs = {name: files.attrs[name] for name in ("name", "synthetic")}
         return table
 
@@ -152,6 +151,9 @@ class Suggestions:
         classes = some((f"{name} ({size:,})" for name, size in sizes.items()), 12)
         done = f"{labels.count():,} of {counted(len(labels), 'slide')} labelled"
         lines = [f"{done}: {classes}." if classes else f"{done}."]
+        kinds = self.files.groupby("slide_name")["label"].nunique()
+        if (kinds > 1).any():
+            lines.append(f"These have more than one label: {some(kinds.index[kinds > 1])}.")
         if found := self.accuracy:
             lines.append(
                 "Spot check: suggestions were right for {right} of {checked} random slides, "

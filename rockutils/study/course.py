@@ -9,13 +9,17 @@ import nbformat
 from rockutils.errors import InputError
 
 COLAB_NOTE = (
-    "**On Colab,** run the next cell first. It takes a few minutes. If Colab then offers to "
-    "restart the session, accept, and run the notebook again from the top."
+    "**On Colab,** the next cell installs what this notebook needs. That takes a few minutes, and "
+    "you may then have to restart the session and run the notebook again from the top."
 )
+REFUSE_OLD = """
+import sys
+from importlib.metadata import version
+
+if "pandas" in sys.modules and sys.modules["pandas"].__version__ != version("pandas"):
+    raise SystemExit("Installed. Now choose Runtime, Restart session and run all.")"""
 #: An exercise's checks lie beside it, but Colab opens a notebook alone.
 FIND_CHECKS = """
-import sys
-
 from rockutils.study.course import notebook_folder
 
 sys.path.append(str(notebook_folder() / "exercises"))"""
@@ -29,7 +33,7 @@ def notebook_folder() -> Path:
 
 def _for_colab(path: Path, url: str) -> nbformat.NotebookNode:
     """Begin a notebook with a cell that installs rockutils, and leave out its widgets."""
-    install = f"%pip install --quiet --only-binary :all: {shlex.quote(url)}"
+    install = f"%pip install --quiet --only-binary :all: {shlex.quote(url)}\n{REFUSE_OLD}"
     if path.parent.name == "exercises":
         install += f"\n{FIND_CHECKS}"
     notebook = nbformat.read(path, 4)

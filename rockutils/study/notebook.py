@@ -180,7 +180,8 @@ class Study:
             style.stamp(figure, f"{captions.joint_caption(tables, split)}; {self._profile_note()}")
         with store.atomic(path) as temporary:
             figure.savefig(temporary, metadata={"Description": self._recorded()})
-        display(Image(filename=path, width=round(figure.bbox.width), alt=figure.get_suptitle()))
+        described = {"alt": figure.get_suptitle()}
+        display(Image(filename=path, width=round(figure.bbox.width), metadata=described))
         plt.close(figure)
 
     def table(
