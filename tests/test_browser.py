@@ -47,7 +47,7 @@ def test_the_report_leads_to_large_pictures_and_their_evidence(tab, answers, tmp
     assert "3 of 4; 1 left out as unfamiliar" in tab.inner_text(".verdicts")
     assert re.search(r"Uncertain \w+, \d+%; or \w+, \d+%", tab.inner_text(".verdicts tr.doubtful"))
     tab.click(".verdicts a:text-is('S9')")
-    assert tab.inner_text(":target").startswith("S9")
+    assert tab.inner_text(":target").startswith("Specimen S9")
     assert_enlarges(tab)
     tab.locator(".shot img").first.click()
     for shown in (True, False):

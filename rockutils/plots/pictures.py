@@ -20,7 +20,7 @@ NAME_LENGTH = 20  # of a file in a folder of pictures
 
 
 def _jpeg(pixels: np.ndarray) -> bytes:
-    return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])[1].tobytes()
+    return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 65])[1].tobytes()
 
 
 def data_url(pixels: np.ndarray) -> str:

@@ -77,8 +77,9 @@ def confusion_figure(predictions: Predictions, model: str, about: str) -> Figure
     shares = 100 * counts.div(counts.sum(axis=1).clip(lower=1), axis=0)
     texts = counts.astype(str) + shares.map("\n{:.0f}%".format)
     side = min(2.2 + 0.4 * len(counts), 24)
-    right = f"{predictions.correct.mean():.1%} of {len(predictions.rows):,} held-out answers right"
-    figure, (ax,) = panels(f"{display_name(model)}: {right}", size=(side + 0.7, side))
+    right = f"{predictions.correct.mean():.1%} of {len(predictions.rows):,} right"
+    title = f"{display_name(model).removesuffix(' (ours)')}: {right}"
+    figure, (ax,) = panels(title, size=(side + 0.7, side))
     names = [textwrap.fill(display_name(label), 18) for label in counts.index]
     sns.heatmap(
         shares.set_axis(names).set_axis(names, axis=1),
