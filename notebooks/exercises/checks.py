@@ -197,6 +197,8 @@ def features(pixels, answer):
 def grouped_score(model, x, labels, groups, answer):
     if _unanswered(answer, x):
         return False
+    if np.ndim(x) != 2 or len(x) != len(labels):
+        return _say("This needs the features, so get those right first.")
     folds = cross_val_score(model, x, labels, groups=groups, cv=StratifiedGroupKFold(4))
     mistakes = {"Those are the four folds' scores. Take their mean.": folds}
     hint = "Check each argument: the model, its features, the labels, cv and groups."

@@ -116,6 +116,8 @@ class Suggestions:
     def with_spot_check(self, size: int | None = None, seed: int = 0) -> Self:
         """Draw unlabelled slides at random until the check has ``size``; by default, enough."""
         given = self._given
+        if size and size < 0:
+            raise InputError(f"A spot check cannot have {size} slides. Give 1 or more.")
         if given["label"].nunique() < 2:
             raise InputError("There are no suggestions to check yet. Label two classes first.")
         free = given.index[given["label"].isna() & ~given["spot_check"]]
@@ -195,9 +197,8 @@ class Suggestions:
 
     def __repr__(self) -> str:
         names = some(self._given["name"][self.queue], 40)
-        return "\n".join(
-            [*self.summary, f"Next: {names}." if names else "Nothing is left to label."]
-        )
+        ask = f"Next: {names}." if names else "Nothing is left to label."
+        return "\n".join([*self.summary, ask])
 
 
 def suggest(
@@ -229,6 +230,5 @@ def suggest(
     files = files.drop(columns=SUGGESTED, errors="ignore").assign(spot_check=checked)
     readable = files.dropna(subset="slide")
     features = texture_features(readable, Recipe.fit(readable))
-    return Suggestions(
-        files, Chooser(slide_features(features, readable["slide"].to_numpy())), count
-    )
+    chooser = Chooser(slide_features(features, readable["slide"].to_numpy()))
+    return Suggestions(files, chooser, count)
