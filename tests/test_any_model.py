@@ -272,7 +272,7 @@ def test_a_users_network_is_saved_without_code_and_reloads_elsewhere(table, tmp_
     assert float(subprocess.check_output(command, cwd=tmp_path)) == pytest.approx(
         answers.probabilities[0, 0], abs=1e-3
     )
-    assert len(answers.cards()[0]["pictures"]) == 2
+    assert answers.cards().count('class="heat"') == len(answers.images)
     assert model.export(tmp_path / "model.onnx") < 0.005
 
     about, arrays = modelfile.read(tmp_path / "model")
@@ -292,7 +292,7 @@ def test_a_users_network_is_saved_without_code_and_reloads_elsewhere(table, tmp_
 )
 def test_other_models_predict_but_say_why_they_cannot_be_saved(table, tmp_path, model, cause):
     trained = train(table[table["specimen"].isin(["S0", "S1", "S3", "S4"])], model)
-    assert len(trained.predict(table["path"][0]).cards()) == 1
+    assert trained.predict(table["path"][0]).cards().count('class="shot"') == 1
     with pytest.raises(InputError, match=cause):
         trained.save(tmp_path / "model")
     assert not list(tmp_path.iterdir())

@@ -172,11 +172,11 @@ def test_a_scan_past_the_limit_is_refused_from_its_header(tmp_path, monkeypatch)
 def test_the_picker_clears_its_page_whatever_goes_wrong(model_file, new, monkeypatch):
     model = load_model(model_file)
     choice, asker, page = picker(model, [new / "=A1/0.png", new / "岩2/0.png"]).children
-    assert "<b>metamorphic</b>" in page.value
+    assert "<b>Metamorphic</b>" in page.value
     asker.act("begin", size=10**9)
     assert page.value == "" and "1,000 MB" in asker.message
     choice.index = 1
-    assert "<b>sedimentary</b>" in page.value and asker.message == ""
+    assert "<b>Sedimentary</b>" in page.value and asker.message == ""
     monkeypatch.setattr(model, "answer", lambda _: 1 / 0)
     choice.index = 0
     assert page.value == "" and "ZeroDivisionError" in asker.message
@@ -190,7 +190,9 @@ def test_the_views_of_a_field_in_a_flat_folder_get_one_verdict(model_file, tmp_p
     model = load_model(model_file)
     answers = model.predict(tmp_path)
     assert answers.specimens["field"].tolist() == [f"{n}_PPL.png, {n}_XPL.png" for n in range(3)]
-    assert answers.specimens["label"].tolist() == ROCKS
+    assert "unfamiliar" not in set(answers.images["status"])  # so both views count
+    means = answers.probabilities.reshape(3, 2, -1).mean(axis=1)
+    np.testing.assert_allclose(answers.specimens[ROCKS], means)
     assert list(answers.images) == ["path", "label", "confidence", "status", *ROCKS]
     for _ in range(2):  # The second time, it knows its own files.
         assert len(answers.save(tmp_path / "out/a.csv")) == 2

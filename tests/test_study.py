@@ -160,7 +160,8 @@ def test_a_sweep_overwrites_nothing_and_is_gathered(kernel, sections, tmp_path):
     given = {"data": [str(sections)], "out": str(tmp_path)}
     kernels.execute(NOTEBOOKS[0], given, tmp_path / "a.ipynb", kernel)
     edited = nbformat.read(NOTEBOOKS[0], 4)  # as a student does it, in the cell itself
-    edited.cells[1].source = edited.cells[1].source.replace("seed = 0", "seed = 1")
+    (cell,) = [cell for cell in edited.cells if "parameters" in cell.metadata.get("tags", [])]
+    cell.source = cell.source.replace("seed = 0", "seed = 1")
     nbformat.write(edited, tmp_path / "edited.ipynb")
     given["figure_format"] = "svg"
     kernels.execute(tmp_path / "edited.ipynb", given, tmp_path / "b.ipynb", kernel)
