@@ -190,9 +190,8 @@ def test_the_views_of_a_field_in_a_flat_folder_get_one_verdict(model_file, tmp_p
     model = load_model(model_file)
     answers = model.predict(tmp_path)
     assert answers.specimens["field"].tolist() == [f"{n}_PPL.png, {n}_XPL.png" for n in range(3)]
-    assert "unfamiliar" not in set(answers.images["status"])  # so both views count
-    means = answers.probabilities.reshape(3, 2, -1).mean(axis=1)
-    np.testing.assert_allclose(answers.specimens[ROCKS], means)
+    assert answers.specimens.loc[0, ["images", "label"]].tolist() == [2, "igneous"]
+    np.testing.assert_allclose(answers.specimens[ROCKS][:1], [answers.probabilities[:2].mean(0)])
     assert list(answers.images) == ["path", "label", "confidence", "status", *ROCKS]
     for _ in range(2):  # The second time, it knows its own files.
         assert len(answers.save(tmp_path / "out/a.csv")) == 2

@@ -16,7 +16,8 @@ REFUSE_OLD = """
 import sys
 from importlib.metadata import version
 
-if "pandas" in sys.modules and sys.modules["pandas"].__version__ != version("pandas"):
+loaded = [sys.modules[name] for name in ("numpy", "pandas") if name in sys.modules]
+if any(module.__version__ != version(module.__name__) for module in loaded):
     raise SystemExit("Installed. Now choose Runtime, Restart session and run all.")"""
 #: An exercise's checks lie beside it, but Colab opens a notebook alone.
 FIND_CHECKS = """
