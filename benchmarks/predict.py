@@ -14,4 +14,5 @@ def rows(large: bool) -> Iterator[Row]:
         model = folder / "model"
         python("-m", "rockutils", "train", locate("alteration"), "--out", model)
         source, size = images(large, folder)
-        yield command_row(size, folder, "predict", model, source, "--out", folder / "answers.csv")
+        options = "--no-fields", "--out", folder / "answers.csv"
+        yield command_row(size, folder, "predict", model, source, *options)
