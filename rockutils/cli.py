@@ -92,9 +92,8 @@ def _evaluate(options: argparse.Namespace) -> None:
     result = rockutils.evaluate(**_chosen(options, *FITTING))
     text = repr(result)
     if options.out:
-        text += (
-            f"\n\nWrote tables and a confusion matrix in {result.save(options.out, options.force)}"
-        )
+        folder = result.save(options.out, options.force)
+        text += f"\n\nWrote tables and a confusion matrix in {folder}"
     _report_fitting(options, result, text)
 
 

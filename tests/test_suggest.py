@@ -167,3 +167,6 @@ def test_the_widget_saves_each_step_and_loses_nothing_to_a_locked_sheet(drawer, 
     widget.act("undo")
     assert saved() == {"'=Tuff": 6} and "lava" not in widget.html
     assert "2 of 12 slides labelled: =Tuff (2)" in labeller("drawer").html
+    Path("labels.csv").write_bytes(spoilt := Path("labels.csv").read_bytes() + "é".encode("cp1252"))
+    widget.act("label", slide=2, text="lava")
+    assert "NOT SAVED" in widget.message and Path("labels.csv").read_bytes() == spoilt

@@ -168,12 +168,13 @@ class Suggestions:
             lines.append(spotcheck.offer(labels.isna().sum()))
         return lines
 
-    def save_sheet(self, path: Path, relabelled: Any = ()) -> None:
+    def save_sheet(self, path: Path, relabelled: Any = (), force: bool = False) -> None:
         """Write a new sheet with the next slides first, or bring an earlier one up to date."""
         rows = self.images.round({"confidence": 2})
         if sheets.is_sheet_file(path):
             sheets.update(rows, path, relabelled)
-        else:
+        else:  # It may be a sheet that was saved again in a form that we cannot read.
+            outputs.check(files_at(path)[:1], force=force)
             order = self.files.assign(later=~rows["next"]).sort_values(["later", "slide"]).index
             sheets.create(rows.loc[order], path)
 
@@ -184,7 +185,7 @@ class Suggestions:
         """
         outputs.check(files_at(path), force=force)
         (sheet, _), (page, _) = files_at(path)
-        self.save_sheet(sheet)
+        self.save_sheet(sheet, force=force)
         lines = sheets.lines_of(sheet, self.files["path"])
         shown = []
         for slide in self.queue:
