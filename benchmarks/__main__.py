@@ -3,6 +3,7 @@
 import argparse
 import datetime
 import importlib
+from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
@@ -14,7 +15,7 @@ NAMES += ["quick", "standard", "scaling", "predict", "labelling"]
 
 
 def main() -> None:
-    """Measure, print each row, and replace the rows of the same work in the results file."""
+    """Measure, print each row, and replace the saved row of the same work and hardware."""
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(NAMES)}")
     parser.add_argument("--large", action="store_true", help="use the large inputs; takes hours")
@@ -26,9 +27,10 @@ def main() -> None:
         for row in importlib.import_module(f"benchmarks.{name}").rows(options.large):
             print(row, flush=True)
             facts = {"benchmark": name, "hardware": hardware(), "date": str(datetime.date.today())}
+            facts["version"] = version("rockutils")
             old = pd.read_csv(options.out) if options.out.exists() else None
             table = pd.concat([old, pd.DataFrame([vars(row) | facts])])
-            table = table.drop_duplicates(["work", "baseline"], keep="last")
+            table = table.drop_duplicates(["work", "baseline", "hardware"], keep="last")
             table = table.sort_values("benchmark", key=lambda b: b.map(NAMES.index), kind="stable")
             table.round(3).to_csv(options.out, index=False)
 

@@ -5,6 +5,7 @@ A table stands between ``<!-- NAME -->`` and ``<!-- end -->``, where NAME is a f
 
 import json
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import nbformat
@@ -98,6 +99,11 @@ def grid() -> str:
     return _markdown(wide.reset_index(), **{name: display_name(name) for name in wide})
 
 
+def optimizer_gains() -> str:
+    table = _read("sycamore/optimizer_gains").round({"corrected_p": 3})
+    return _markdown(table, comparison="Comparison", difference="Gain", corrected_p="Corrected p")
+
+
 def labelling() -> str:
     table = _read("labelling")
     sealed = table.dropna(subset="sealed_accuracy").assign(accuracy=table["sealed_accuracy"])
@@ -130,8 +136,12 @@ def random_labels() -> str:
 
 
 def before_the_split() -> str:
-    table = _read("nanjing/before_the_split").rename(columns={"model": "step"})
-    return _markdown(table, step="Step", image_accuracy="Right")
+    table = _read("nanjing/before_the_split")
+    return _markdown(table, step="Step", image_accuracy="Right", difference="Gain, paired")
+
+
+def protocol_steps() -> str:
+    return _markdown(_read("nanjing/protocol_steps"), step="Step", image_accuracy="Right")
 
 
 def learning_curve() -> str:
@@ -178,20 +188,32 @@ def hiding() -> str:
     return _markdown(table, hidden="Quarter hidden", scored_images="Images", fall="Fall, points")
 
 
+def _benchmarks() -> pd.DataFrame:
+    table = pd.read_csv(ROOT / "benchmarks/results.csv", dtype={"version": str})
+    return table.assign(ratio=table["baseline_seconds"] / table["seconds"])
+
+
 def speed() -> str:
-    table = pd.read_csv(ROOT / "benchmarks/results.csv")
-    ratio = table["baseline_seconds"] / table["seconds"]
+    table = _benchmarks().query("hardware.str.contains('bfloat16')")
     for name in ("seconds", "baseline_seconds"):
         table[name] = table[name].map(lambda s: f"{s:,.{2 * (s < 10)}f}", na_action="ignore")
-    table["ratio"] = ratio.map("{:,.1f}x".format, na_action="ignore")
+    table["ratio"] = table["ratio"].map("{:,.1f}x".format, na_action="ignore")
+    earlier = table["version"] != version("rockutils")
+    table.loc[earlier, "work"] += " (version " + table["version"][earlier] + ")"
     times = {"seconds": "Seconds", "baseline": "Baseline", "baseline_seconds": "Its seconds"}
-    table["precision"] = table["hardware"].str.extract(r"(b?float\d+)")[0]
-    text = _markdown(table, work="Work", **times, ratio="Ratio", check="Check", precision="CPU")
-    sizes = table["work"].str.extract(r"^Fine-tune .*, (.*)")[0]
-    means = ratio.groupby(sizes, sort=False).agg(gmean)
-    mean = " and ".join(f"{value:.1f}x on {size}" for size, value in means.items())
-    hardware = "; ".join(table["hardware"].unique())
-    return f"{text}\n\nFine-tuning's geometric mean is {mean}. Hardware: {hardware}."
+    return _markdown(table, work="Work", **times, ratio="Ratio", check="Check")
+
+
+def processors() -> str:
+    """Compare the computers that the benchmarks were run on."""
+    rows = []
+    for hardware, table in _benchmarks().groupby("hardware", sort=False):
+        tuning = table[table["benchmark"] == "finetune"]
+        quick = table.set_index("work")["seconds"]["`quick` profile, empty store"]
+        seconds = f"{gmean(tuning['seconds']):.0f}"
+        rows.append([hardware, seconds, f"{gmean(tuning['ratio']):.1f}x", f"{quick / 60:.0f}"])
+    headings = "Hardware", "Fine-tuning, seconds", "Ratio to Keras `fit`", "`quick`, minutes"
+    return _markdown(pd.DataFrame(rows, columns=headings), **{name: name for name in headings})
 
 
 def filled(page: Path) -> str:
