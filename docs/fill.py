@@ -56,6 +56,12 @@ def _markdown(table: pd.DataFrame, **columns: str) -> str:
     return "\n".join("| " + " | ".join(map(str, row)) + " |" for row in rows)
 
 
+def _wide(table: pd.DataFrame, cells: str, rows: str, columns: str) -> str:
+    wide = table.pivot_table(cells, rows, columns, "first", sort=False)
+    headings = {rows: rows.capitalize()} | {name: name for name in wide}
+    return _markdown(wide.reset_index(), **headings)
+
+
 def _with_sizes(table: pd.DataFrame) -> pd.DataFrame:
     """Mark the scores by image that come from one test set and not from all the folds."""
     fewer = table["images_by_image"] < table["images_by_group"]
@@ -87,8 +93,7 @@ def networks() -> str:
     table = _each("scores").query("not model.str.contains('10X')")
     sizes = " images of " + table["scored_groups"].astype(str) + " specimens"
     table["on"] = "`" + table["collection"] + "`, " + table["scored_images"].astype(str) + sizes
-    wide = table.pivot_table("image_accuracy", "model", "on", "first", sort=False)
-    return _markdown(wide.reset_index(), **{name: name for name in wide})
+    return _wide(table, "image_accuracy", "model", "on")
 
 
 def grid() -> str:
@@ -156,7 +161,10 @@ def texture_scores() -> str:
 
 def ablation() -> str:
     table = _each("ablation")
-    return _markdown(table, step="Step", image_accuracy="Right", difference="Gain, paired")
+    gains = ("; gain " + table["difference"]).where(table["difference"] != "", "")
+    table["cell"] = table["image_accuracy"] + gains
+    table["on"] = "`" + table["collection"] + "`"
+    return _wide(table, "cell", "step", "on")
 
 
 def against_fshnet() -> str:
@@ -173,9 +181,10 @@ def coverage() -> str:
 
 
 def unfamiliar() -> str:
-    table = _read("unfamiliar")
-    columns = {"trained on": "Trained on", "images": "Shown", "scored_images": "Images"}
-    return _markdown(table.assign(flagged=_percent(table["flagged"])), **columns, flagged="Flagged")
+    table = _read("unfamiliar").rename(columns={"images": "shown"})
+    table["cell"] = _percent(table["flagged"]) + " of " + table["scored_images"].map("{:,}".format)
+    table["on"] = "Trained on `" + table["trained on"] + "`"
+    return _wide(table, "cell", "shown", "on")
 
 
 def cameras() -> str:
