@@ -10,7 +10,6 @@ from pathlib import Path
 
 import nbformat
 import pandas as pd
-from scipy.stats import gmean
 
 from rockutils.data.weights import SOURCES
 from rockutils.models.names import MIN_CONFIDENCE
@@ -104,11 +103,6 @@ def grid() -> str:
     return _markdown(wide.reset_index(), **{name: display_name(name) for name in wide})
 
 
-def optimizer_gains() -> str:
-    table = _read("sycamore/optimizer_gains").round({"corrected_p": 3})
-    return _markdown(table, comparison="Comparison", difference="Gain", corrected_p="Corrected p")
-
-
 def labelling() -> str:
     table = _read("labelling")
     sealed = table.dropna(subset="sealed_accuracy").assign(accuracy=table["sealed_accuracy"])
@@ -141,12 +135,8 @@ def random_labels() -> str:
 
 
 def before_the_split() -> str:
-    table = _read("nanjing/before_the_split")
-    return _markdown(table, step="Step", image_accuracy="Right", difference="Gain, paired")
-
-
-def protocol_steps() -> str:
-    return _markdown(_read("nanjing/protocol_steps"), step="Step", image_accuracy="Right")
+    table = _read("nanjing/before_the_split").rename(columns={"model": "step"})
+    return _markdown(table, step="Step", image_accuracy="Right")
 
 
 def learning_curve() -> str:
@@ -197,32 +187,17 @@ def hiding() -> str:
     return _markdown(table, hidden="Quarter hidden", scored_images="Images", fall="Fall, points")
 
 
-def _benchmarks() -> pd.DataFrame:
-    table = pd.read_csv(ROOT / "benchmarks/results.csv", dtype={"version": str})
-    return table.assign(ratio=table["baseline_seconds"] / table["seconds"])
-
-
 def speed() -> str:
-    table = _benchmarks().query("hardware.str.contains('bfloat16')")
+    table = pd.read_csv(ROOT / "benchmarks/results.csv", dtype={"version": str})
+    ratio = table["baseline_seconds"] / table["seconds"]
+    table["ratio"] = ratio.map("{:,.1f}x".format, na_action="ignore")
     for name in ("seconds", "baseline_seconds"):
         table[name] = table[name].map(lambda s: f"{s:,.{2 * (s < 10)}f}", na_action="ignore")
-    table["ratio"] = table["ratio"].map("{:,.1f}x".format, na_action="ignore")
+    table["cpu"] = table["hardware"].str.extract("(bfloat16|float32)")
     earlier = table["version"] != version("rockutils")
     table.loc[earlier, "work"] += " (version " + table["version"][earlier] + ")"
     times = {"seconds": "Seconds", "baseline": "Baseline", "baseline_seconds": "Its seconds"}
-    return _markdown(table, work="Work", **times, ratio="Ratio", check="Check")
-
-
-def processors() -> str:
-    """Compare the computers that the benchmarks were run on."""
-    rows = []
-    for hardware, table in _benchmarks().groupby("hardware", sort=False):
-        tuning = table[table["benchmark"] == "finetune"]
-        quick = table.set_index("work")["seconds"]["`quick` profile, empty store"]
-        seconds = f"{gmean(tuning['seconds']):.0f}"
-        rows.append([hardware, seconds, f"{gmean(tuning['ratio']):.1f}x", f"{quick / 60:.0f}"])
-    headings = "Hardware", "Fine-tuning, seconds", "Ratio to Keras `fit`", "`quick`, minutes"
-    return _markdown(pd.DataFrame(rows, columns=headings), **{name: name for name in headings})
+    return _markdown(table, work="Work", **times, ratio="Ratio", check="Check", cpu="CPU")
 
 
 def filled(page: Path) -> str:
