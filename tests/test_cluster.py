@@ -1,8 +1,6 @@
 import os
 import signal
-import threading
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,15 +42,11 @@ def test_a_killed_worker_loses_only_its_current_job(address, table, tmp_path, mo
         def _learn(self, rows, labels):
             (tmp_path / f"{len(rows)}.{os.getpid()}.{time.time_ns()}").touch()
             time.sleep(1)
+            if len(rows) == 33 and len(list(tmp_path.glob("33.*"))) == 1:
+                time.sleep(2)  # The worker's last result is still on its way to the client.
+                os.kill(os.getpid(), signal.SIGKILL)
             return super()._learn(rows, labels)
 
-    def kill_the_last_to_start():
-        while len(started := list(tmp_path.iterdir())) < 4:
-            time.sleep(0.02)
-        last = max(started, key=lambda path: path.suffix)
-        os.kill(int(Path(last.stem).suffix[1:]), signal.SIGKILL)
-
-    threading.Thread(target=kill_the_last_to_start, daemon=True).start()
     monkeypatch.setenv(cluster.VARIABLE, address)
     finished = runs.run_all([(Slow(), Split(table[n:], None, table)) for n in range(6)])
     shares = [run.test.probabilities[0, 0] for run in finished]
