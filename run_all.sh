@@ -15,13 +15,13 @@ if system == "darwin" and chip == "x86_64":
     sys.exit("TensorFlow has no wheel for an Intel Mac. Use Colab: see docs/install.md.")
 if system == "darwin" and int(platform.mac_ver()[0].split(".")[0]) < 14:
     sys.exit("Some packages have no wheels for macOS before 14. Use Colab: see docs/install.md.")
-if not (3, 11) <= sys.version_info[:2] <= (3, 14) or not usual or sysconfig.get_config_var("Py_GIL_DISABLED"):
-    sys.exit("Python %s lacks the wheels that we need. Install 64-bit Python 3.11 to 3.14, or set PYTHON to one." % version)
+if sys.version_info[:2] != (3, 14) or not usual or sysconfig.get_config_var("Py_GIL_DISABLED"):
+    sys.exit("Python %s lacks wheels of the locked packages. Install 64-bit Python 3.14, or set PYTHON to it." % version)
 '
 
 choose_python() {
-    local reason="No Python was found. Install 3.11 to 3.14, or set PYTHON to one." said
-    local candidates=(python3.13 python3.12 python3.11 python3.14 python3 python py)
+    local reason="No Python was found. Install 3.14, or set PYTHON to it." said
+    local candidates=(python3.14 python3 python py)
     [ -z "${PYTHON:-}" ] || candidates=("$PYTHON")
     for python in "${candidates[@]}"; do
         "$python" -c pass 2>/dev/null || continue

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from pathlib import Path
-from typing import TypeVar
 
 import joblib
 import psutil
@@ -17,9 +16,6 @@ from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from rockutils.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CORES = joblib.cpu_count()  # In a container, it is that container's share.
 THREAD_SETTINGS = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
@@ -102,7 +98,7 @@ def progress(total: int, description: str, unit: str = "it") -> tqdm:
     return tqdm(total=total, desc=description, unit=unit, disable=hidden, **options)
 
 
-def parallel(
+def parallel[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], description: str = ""
 ) -> list[Result]:
     """Map over threads, in order, with a progress bar if it is given a description."""

@@ -15,24 +15,32 @@ ROOT = Path(__file__).parents[1]
 PLATFORMS = "x86_64-manylinux_2_28", "aarch64-manylinux_2_35", "aarch64-apple-darwin", "windows"
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.12", "3.13", "3.14"])
-@pytest.mark.parametrize("platform", PLATFORMS)
-def test_the_lock_has_a_wheel_of_everything(platform, python):
+def assert_resolves(platform, python, *files):
     command = [find_uv_bin(), "pip", "compile", "--quiet", "--system-certs", "--only-binary=:all:"]
     command += [f"--python-platform={platform}", f"--python-version={python}"]
-    command += [f"--python={sys.executable}"]
-    files = ["requirements.lock", "pyproject.toml", "--constraint=requirements.lock", "--no-config"]
+    command += [f"--python={sys.executable}", "--no-config", *files]
     environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
-    done = subprocess.run(
-        command + files, cwd=ROOT, env=environment, capture_output=True, text=True
-    )
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_the_lock_has_a_wheel_of_everything(platform):
+    python = (ROOT / ".python-version").read_text().strip()
+    files = "requirements.lock", "pyproject.toml", "--constraint=requirements.lock"
+    assert_resolves(platform, python, *files)
+
+
+@pytest.mark.parametrize("python", ["3.12", "3.13"])
+def test_colabs_older_python_has_wheels_without_the_lock(python):
+    assert_resolves(PLATFORMS[0], python, "pyproject.toml")
 
 
 @pytest.mark.parametrize(
     ("pretence", "words"),
     [
-        ("sys.version_info = (3, 15, 0)", "Install 64-bit Python 3.11 to 3.14"),
+        ("sys.version_info = (3, 15, 0)", "Install 64-bit Python 3.14"),
+        ("sys.version_info = (3, 11, 7)", "Install 64-bit Python 3.14"),
         ("sys.platform = 'darwin'; platform.machine = lambda: 'x86_64'", "Intel Mac. Use Colab"),
     ],
 )

@@ -1,7 +1,6 @@
 """From a table's rows to their pixels. A row has a file's ``path``, or its own ``pixels``."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from rockutils.errors import InputError
 from rockutils.machine import parallel
 
 #: What a model takes: a collection's table, or ``uint8`` RGB images.
-Images: TypeAlias = pd.DataFrame | Sequence[np.ndarray] | np.ndarray
+type Images = pd.DataFrame | Sequence[np.ndarray] | np.ndarray
 
 
 def as_rows(images: Images) -> pd.DataFrame:

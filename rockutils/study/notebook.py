@@ -5,7 +5,7 @@ import json
 import logging
 import os
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -27,7 +27,7 @@ from rockutils.scoring import fitting
 from rockutils.scoring.metrics import Predictions
 from rockutils.study import profiles, sweeps
 
-About: TypeAlias = pd.DataFrame | list[pd.DataFrame]
+type About = pd.DataFrame | list[pd.DataFrame]
 RECORDED = ["profile", "data", "parameters"]  # the columns that every saved table ends with
 
 
