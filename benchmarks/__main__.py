@@ -11,7 +11,7 @@ import pandas as pd
 from rockutils.study.record import hardware
 
 NAMES = ["relieff", "finetune", "fshnet", "gradcam", "default", "texture", "startup"]
-NAMES += ["quick", "standard", "scaling", "predict", "labelling"]
+NAMES += ["quick", "scaling", "predict", "labelling"]
 
 
 def main() -> None:

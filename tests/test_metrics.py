@@ -26,7 +26,8 @@ def test_scores_are_scikit_learns():
         f1_score(truth, predicted, average="macro")
     )
     ours = metrics.per_class(result)[["precision", "recall", "f1"]].T
-    np.testing.assert_allclose(ours, precision_recall_fscore_support(truth, predicted)[:3])
+    theirs = precision_recall_fscore_support(truth, predicted, average=None)
+    np.testing.assert_allclose(ours, theirs[:3])
 
 
 def test_more_views_of_the_same_specimens_do_not_narrow_an_interval():

@@ -124,7 +124,8 @@ def accuracy(result, answer):
 
 def _per_class(result):
     truth = result.rows["label"]
-    return metrics.precision_recall_fscore_support(truth, result.predicted, zero_division=0)[:2]
+    options = {"average": None, "zero_division": 0}
+    return metrics.precision_recall_fscore_support(truth, result.predicted, **options)[:2]
 
 
 def recall(result, answer):
