@@ -6,7 +6,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")" && pwd)
 unset PYTHONDONTWRITEBYTECODE # Only the modules in use are compiled, once, on first import.
 
-# Exits with the reason if some package has no wheel for this Python.
+# Exits with the reason if the lock is not for this Python, or this computer.
 has_wheels='
 import platform, sys, sysconfig
 system, chip, version = sys.platform, platform.machine().lower(), platform.python_version()
@@ -16,7 +16,7 @@ if system == "darwin" and chip == "x86_64":
 if system == "darwin" and int(platform.mac_ver()[0].split(".")[0]) < 14:
     sys.exit("Some packages have no wheels for macOS before 14. Use Colab: see docs/install.md.")
 if sys.version_info[:2] != (3, 14) or not usual or sysconfig.get_config_var("Py_GIL_DISABLED"):
-    sys.exit("Python %s lacks wheels of the locked packages. Install 64-bit Python 3.14, or set PYTHON to it." % version)
+    sys.exit("The locked packages are not for this Python %s. Install 64-bit Python 3.14, or set PYTHON to it." % version)
 '
 
 choose_python() {
